@@ -1,0 +1,27 @@
+"""Self-organizing maps for sparse and dense data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sparsom.som import SOM
+
+__all__ = ["SOM"]
+
+# Imported on first use, as scikit-learn takes most of a second to load.
+_HOMES = {"SOM": "som"}
+_SUBMODULES = ("reference",)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"sparsom.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return import_module(f"sparsom.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("sparsom")
+    raise AttributeError(f"module 'sparsom' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

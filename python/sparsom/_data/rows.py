@@ -1,0 +1,111 @@
+"""Checked rows, with the facts about them that decide which kernel runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsom._data.validation import as_floats
+from sparsom._types import Array, Matrix
+
+#: Below this share of non-zeros, visiting only them beats a dense product.
+SPARSE_KERNEL_DENSITY = 0.3
+
+
+def values_of(matrix: Matrix) -> Array:
+    values: Array = matrix.data if sparse.issparse(matrix) else matrix
+    return values
+
+
+def with_values(matrix: Matrix, values: Array) -> Matrix:
+    """A matrix of the same structure."""
+    if sparse.issparse(matrix):
+        return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return values
+
+
+def to_dense(matrix: Matrix) -> Array:
+    dense: Array = matrix.toarray() if sparse.issparse(matrix) else matrix
+    return dense
+
+
+def slices(length: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def density(matrix: Matrix) -> float:
+    """The share of non-zeros in up to 512 evenly spread rows; equal for both containers."""
+    n_rows, width = matrix.shape
+    picked = slice(None, None, (n_rows // 512 + 1) | 1)
+    if sparse.issparse(matrix):
+        counts = matrix.indptr[1:][picked] - matrix.indptr[:-1][picked]
+        return float(counts.sum() / (len(counts) * width))
+    return np.count_nonzero(matrix[picked]) / matrix[picked].size
+
+
+def check_magnitude(matrix: Matrix, dtype: np.dtype[Any], name: str = "X") -> tuple[float, bool]:
+    """A bound on the squared length of any row, and whether values are missing."""
+    values = values_of(matrix)
+    if not values.size:
+        return 0.0, False
+    low, high = float(values.min()), float(values.max())
+    has_missing = bool(np.isnan(low))
+    if has_missing:
+        low, high = (float(f.reduce(values, None, initial=0)) for f in (np.fmin, np.fmax))
+    largest = max(-low, high)
+    if largest == np.inf:
+        raise ValueError(f"{name} contains infinity, or a value too large for {dtype}.")
+    terms = int(np.diff(matrix.indptr).max()) if sparse.issparse(matrix) else matrix.shape[1]
+    limit = ((1e35 if dtype == np.float32 else 1e200) / terms) ** 0.5
+    if largest > limit:
+        raise ValueError(
+            f"{name} has a value of size {largest:.3g}, and squared distances overflow {dtype} "
+            f"above {limit:.3g}. Scale the data down."
+        )
+    return largest**2 * terms, has_missing
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A matrix from :func:`check_matrix`, in a network's precision and columns."""
+
+    matrix: Matrix
+    #: Whether kernels visit only the non-zeros. It follows the data and not its container.
+    mostly_zero: bool
+    has_missing: bool
+    #: No row's squared length is above this.
+    largest_norm: float
+
+    @classmethod
+    def of(cls, matrix: Matrix, dtype: np.dtype[Any]) -> "Rows":
+        largest_norm, has_missing = check_magnitude(matrix, dtype)
+        if matrix.dtype != dtype:
+            matrix = with_values(matrix, as_floats(values_of(matrix), dtype))
+        return cls(matrix, density(matrix) < SPARSE_KERNEL_DENSITY, has_missing, largest_norm)
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @cached_property
+    def native(self) -> tuple[Any, ...]:
+        return native_rows(self.matrix, self.mostly_zero)
+
+
+def native_rows(matrix: Matrix, mostly_zero: bool) -> tuple[Any, ...]:
+    """The form in which rows cross into Rust."""
+    structure = None
+    if sparse.issparse(matrix):
+        starts = np.require(matrix.indptr, np.int64, ["C", "A"])
+        structure = (starts, np.require(matrix.indices, np.int32, ["C", "A"]))
+    return values_of(matrix).reshape(-1), structure, matrix.shape[0], mostly_zero
+
+
+def squared_lengths(matrix: Matrix) -> Array:
+    """``|x|^2`` of each row in float64, over the features that it has."""
+    squares = np.square(values_of(matrix), dtype=np.float64)
+    squares[np.isnan(squares)] = 0
+    return np.asarray(with_values(matrix, squares).sum(axis=1))

@@ -1,0 +1,118 @@
+"""Checks users' matrices and brings them to one of two forms, without changing them."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from sparsom._types import Array, Data, Matrix
+
+MAX_WIDTH = 2**31 - 1
+
+
+def check_data(estimator: Any, X: Data, *, reset: bool) -> Matrix:
+    """:func:`check_matrix`, and the estimator's record of the width and the feature names."""
+    matrix = check_matrix(X)
+    named = X if hasattr(X, "columns") else matrix
+    validate_data(estimator, named, reset=reset, skip_check_array=True)
+    return matrix
+
+
+def check_matrix(X: Data) -> Matrix:
+    """A C-ordered array, or a CSR array with sorted columns and no zero or repeated entries.
+
+    float64 stays, and every other type becomes float32.
+    """
+    if sparse.issparse(X):
+        _check_structure(X)
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float_type(X.dtype)).filled(np.nan)
+    if not _is_plain(X):
+        X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+    if X.dtype.kind not in "biuf":
+        X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    if X.shape[1] > MAX_WIDTH:
+        raise ValueError(f"X has {X.shape[1]:,} columns, and the limit is {MAX_WIDTH:,}.")
+    if sparse.issparse(X):
+        return _canonical_csr(X)
+    return as_floats(X, float_type(X.dtype))
+
+
+def _is_plain(X: Data) -> bool:
+    """Whether scikit-learn's conversion, which takes longer than a small search, is needless."""
+    known = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
+    return known and X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind == "f"
+
+
+def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float64 if dtype.kind == "f" and dtype.itemsize == 8 else np.float32)
+
+
+def as_floats(values: Array, dtype: np.dtype[Any]) -> Array:
+    with np.errstate(over="ignore"):  # an overflow gives infinity, which is refused later
+        return np.require(values, dtype, ["C", "A"])
+
+
+def _check_structure(X: Any) -> None:
+    """SciPy trusts these arrays, and crashes the interpreter if they are wrong."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D matrix, got a sparse array of shape {X.shape}.")
+    if X.format == "coo":
+        for axis, size in zip(X.coords, X.shape, strict=True):
+            _check_indices(axis, size, len(X.data))
+    elif X.format in ("csr", "csc", "bsr"):
+        sizes = np.floor_divide(X.shape, getattr(X, "blocksize", (1, 1)))
+        major, minor = sizes[::-1] if X.format == "csc" else sizes
+        starts = X.indptr
+        if not (
+            starts.shape == (major + 1,)
+            and starts.dtype.kind in "iu"
+            and starts[0] == 0
+            and (starts[:-1] <= starts[1:]).all()
+            and starts[-1] <= min(len(X.indices), len(X.data))
+        ):
+            raise ValueError("The sparse matrix is broken: its indptr does not fit its entries.")
+        _check_indices(X.indices[: starts[-1]], minor, starts[-1])
+
+
+def _check_indices(indices: Array, size: int, count: int) -> None:
+    if indices.shape != (count,) or indices.dtype.kind not in "iu":
+        raise ValueError("The sparse matrix is broken: its indices do not fit its values.")
+    if count and not 0 <= indices.min() <= indices.max() < size:
+        raise ValueError(f"The sparse matrix is broken: an index is outside 0 to {size - 1}.")
+
+
+def _canonical_csr(X: Any) -> Matrix:
+    stored = int(X.indptr[-1])
+    index_type = np.int32 if stored < 2**31 else np.int64
+    # A new object, as the caller's may carry a stale note that it is sorted.
+    arrays = (X.data[:stored], X.indices[:stored].astype(index_type, copy=False))
+    dtype = float_type(X.dtype)
+    values = arrays[0] if X.dtype == bool else as_floats(arrays[0], dtype)
+    matrix = sparse.csr_array((values, arrays[1], X.indptr.astype(index_type)), shape=X.shape)
+    if not (matrix.has_canonical_format and matrix.data.all()):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    matrix.data = as_floats(matrix.data, dtype)
+    return matrix
+
+
+def check_sample_weight(sample_weight: Data, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: Array = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError("sample_weight must not be negative.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    if not 1e-100 < weights.max() < 1e100:
+        raise ValueError("The largest sample_weight must be between 1e-100 and 1e100.")
+    return weights

@@ -1,0 +1,1 @@
+"""The seam between the training loop and the two back ends."""

@@ -1,0 +1,121 @@
+"""What every estimator with a network of units has in common."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from tqdm.auto import tqdm
+
+from sparsom import _parameters as check
+from sparsom._data.validation import check_data, check_sample_weight
+from sparsom._engines.base import Engine
+from sparsom._network import Network
+from sparsom._types import Array, Data, Indices, Matrix
+
+
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[None]:
+    """Put the estimator back as it was if the block fails or is interrupted."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+def run_epochs(epochs: Iterable[float], total: int, verbose: bool) -> Array:
+    """Drive a training loop, with a progress bar if wanted. Returns its errors."""
+    if not verbose:
+        return np.array(list(epochs))
+    errors = []
+    with tqdm(epochs, desc="Training", total=total, unit="epoch") as bar:
+        for error in bar:
+            errors.append(error)
+            bar.set_postfix(error=f"{error:.4g}", refresh=False)
+    return np.array(errors)
+
+
+class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignore[misc]
+    backend: str
+    n_threads: int | None
+    labels_: Indices
+    _network: Network
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "clusterer"
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _fitted(self) -> Network:
+        if "_network" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._network
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._fitted.n_units
+
+    @property
+    def codebook_(self) -> Array:
+        """The weights, ``(units, features)``, read-only."""
+        return self._fitted.codebook
+
+    @property
+    def used_features_(self) -> Indices:
+        """The columns that have weights. In all others, every unit is zero."""
+        return self._fitted.columns.copy()
+
+    @property
+    def used_codebook_(self) -> Array:
+        """``codebook_[:, used_features_]``, without building ``codebook_``."""
+        weights = self._fitted.weights.view()
+        weights.flags.writeable = False
+        return weights
+
+    def _engine(self) -> Engine:
+        if self.n_threads is not None:
+            check.count("n_threads", self.n_threads)
+        return self._fitted.engine(self.backend, self.n_threads)
+
+    def _check(self, X: Data) -> Matrix:
+        _ = self._fitted
+        return check_data(self, X, reset=False)
+
+    def _nearest(self, X: Data, count: int, eligible: Array | None = None) -> tuple[Array, Indices]:
+        return self._fitted.nearest(self._engine(), self._check(X), count, eligible)
+
+    def fit_predict(self, X: Data, y: Any = None, sample_weight: Data = None) -> Indices:
+        """Fit, and return ``labels_``."""
+        self.fit(X, sample_weight=sample_weight)
+        return self.labels_
+
+    def predict(self, X: Data) -> Indices:
+        """Each row's winner: the index of its nearest unit."""
+        return self._engine().winners(self._fitted.rows(self._check(X)))[1]
+
+    def kneighbors(self, X: Data, n_neighbors: int = 5) -> tuple[Array, Indices]:
+        """``(distances, units)`` of each row's nearest units, nearest first."""
+        count = check.count("n_neighbors", n_neighbors, self._fitted.n_units)
+        distances, units = self._nearest(X, count)
+        return distances.astype(self._fitted.dtype), units
+
+    def transform(self, X: Data) -> Array:
+        """The distance from every row to every unit, ``(rows, units)``."""
+        return self._fitted.distances(self._engine(), self._check(X))
+
+    def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
+        """The mean distance from the rows to their winners."""
+        distances = self._nearest(X, 1)[0][:, 0]
+        weights = check_sample_weight(sample_weight, len(distances))
+        return float(np.average(distances, weights=weights))
+
+    def score(self, X: Data, y: Any = None, sample_weight: Data = None) -> float:
+        """Minus the quantization error, so that higher is better."""
+        return -self.quantization_error(X, sample_weight)

@@ -1,0 +1,1 @@
+"""Initialisation, schedules and the epoch loops, shared by both back ends."""

@@ -1,0 +1,131 @@
+"""The weights that training starts from."""
+
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import ThreadpoolController
+
+from sparsom._data.rows import Rows, slices, to_dense, values_of, with_values
+from sparsom._engines.base import Engine
+from sparsom._types import Array, Matrix, Metric
+from sparsom.grid import Grid
+from sparsom.reference import unit_length
+from sparsom.reference.search import inverse, split_missing
+
+#: The two main directions are estimated from at most this many rows, or more if they are narrow.
+PCA_ROWS = 2048
+_PCA_VALUES = 1 << 17
+_PCA_EXACT_WIDTH = 64
+_PCA_ITERATIONS = 3
+
+_blas_lock = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def draw_rows(
+    rows: Rows, sample_weight: Array | None, count: int, rng: np.random.Generator
+) -> tuple[Matrix, Array]:
+    """Up to ``count`` rows in float64, and their weights. The data alone picks the container."""
+    pool = np.arange(len(rows)) if sample_weight is None else np.flatnonzero(sample_weight)
+    picked = pool if len(pool) <= count else np.sort(rng.choice(pool, count, replace=False))
+    sample = rows.matrix[picked].astype(np.float64)
+    weights = np.ones(len(picked)) if sample_weight is None else sample_weight[picked]
+    return sparse.csr_array(sample) if rows.mostly_zero else to_dense(sample), weights
+
+
+def fill_missing(sample: Matrix, weights: Array) -> Matrix:
+    """Each NaN becomes the mean of its column."""
+    values = values_of(sample)
+    if not np.isnan(values).any():
+        return sample
+    filled, missing = split_missing(sample)
+    sums = (sparse.diags_array(weights) @ filled).sum(axis=0)
+    means = sums * inverse(weights.sum() - weights @ missing)
+    by_value = means[sample.indices] if sparse.issparse(sample) else means
+    return with_values(sample, np.where(np.isnan(values), by_value, values))
+
+
+def principal_plane(sample: Matrix, weights: Array, rng: np.random.Generator) -> Array:
+    """The mean and the two main directions, each one standard deviation long.
+
+    It is a few steps of subspace iteration, as scikit-learn's PCA takes no weights and costs
+    more than the training on wide sparse data.
+    """
+    (n_rows, width), share = sample.shape, weights / weights.sum()
+    mean, root = share @ sample, np.sqrt(share)[:, None]
+    # Sparse rows are centred implicitly, so that they stay sparse.
+    sample, offset = (sample, mean) if sparse.issparse(sample) else (sample - mean, 0 * mean)
+    if width <= _PCA_EXACT_WIDTH:
+        centered = root * (to_dense(sample) - offset)
+        variances, vectors = np.linalg.eigh(centered.T @ centered)
+        directions = vectors * np.sqrt(variances.clip(0))
+    else:
+        scores = rng.standard_normal((n_rows, 6))
+        for iteration in range(_PCA_ITERATIONS + 1):
+            # Scores that sum to zero make the offset drop out of the transposed product.
+            basis = root * np.linalg.qr(np.hstack([root, scores]))[0][:, 1:]
+            directions = sample.T @ basis
+            if iteration < _PCA_ITERATIONS:
+                scores = root * (sample @ directions - offset @ directions)
+        directions = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -2:]
+    plane = np.zeros((3, width))
+    plane[0] = mean
+    for row, direction in zip(plane[1:], directions.T[::-1], strict=False):
+        row[:] = direction * np.sign(direction[np.abs(direction).argmax()])
+    return plane
+
+
+def spread_over_plane(
+    engine: Engine,
+    grid: Grid,
+    rows: Rows,
+    sample_weight: Array | None,
+    metric: Metric,
+    rng: np.random.Generator,
+) -> None:
+    """Lay the grid over the two main directions, the first along its longer side."""
+    count = max(PCA_ROWS, _PCA_VALUES // rows.matrix.shape[1])
+    sample, weights = draw_rows(rows, sample_weight, count, rng)
+    positions = grid.positions()
+    low, high = positions.min(axis=0), positions.max(axis=0)
+    places = ((2 * positions - low - high) * inverse(high - low)).T
+    # BLAS rounds differently on more threads, and one seed must give one map.
+    with _blas_lock, _blas().limit(limits=1):
+        sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
+        plane = principal_plane(sample, weights, rng)
+    engine.spread(plane, np.ascontiguousarray(places if grid.cols >= grid.rows else places[::-1]))
+
+
+def copy_samples(
+    weights: Array, rows: Rows, sample_weight: Array | None, rng: np.random.Generator
+) -> None:
+    """Start each unit at a random row. Rows repeat only if there are too few."""
+    n_units, width = weights.shape
+    sample = fill_missing(*draw_rows(rows, sample_weight, n_units, rng))
+    picked = rng.permutation(n_units) % sample.shape[0]
+    for part in slices(n_units, (1 << 21) // width):
+        weights[part] = to_dense(sample[picked[part]])
+
+
+def draw_uniform(
+    weights: Array, rows: Rows, sample_weight: Array | None, rng: np.random.Generator
+) -> None:
+    """Start each weight anywhere within the range of its feature."""
+    matrix = rows.matrix
+    if sample_weight is not None and not sample_weight.all():
+        matrix = matrix[np.flatnonzero(sample_weight)]
+    if sparse.issparse(matrix):
+        ends = [matrix.nanmin(axis=0).toarray(), matrix.nanmax(axis=0).toarray()]
+    else:
+        ends = [np.fmin.reduce(matrix), np.fmax.reduce(matrix)]
+    low, high = np.nan_to_num(ends).astype(np.float64).reshape(2, -1, 1)
+    n_units, width = weights.shape
+    for part in slices(width, (1 << 20) // n_units):
+        weights.T[part] = rng.uniform(low[part], high[part], (len(low[part]), n_units))

@@ -1,0 +1,30 @@
+"""How the radius and the learning rate fall during training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsom._types import Array
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Runs from ``start`` to ``end`` as progress runs from 0 to 1."""
+
+    start: float
+    end: float
+    exponential: bool = False
+
+    def __post_init__(self) -> None:
+        if self.exponential and self.start != self.end and min(self.start, self.end) == 0:
+            raise ValueError(
+                "An exponential decay cannot start or end at 0. "
+                "Use a positive radius, or radius_decay='linear'."
+            )
+
+    def at(self, progress: Array) -> Array:
+        if self.exponential and self.start != self.end:
+            values = self.start * (self.end / self.start) ** progress
+        else:
+            values = self.start + (self.end - self.start) * progress
+        return np.asarray(np.clip(values, min(self.start, self.end), max(self.start, self.end)))

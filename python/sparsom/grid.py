@@ -1,0 +1,67 @@
+"""Where the units lie, and how strongly a winner pulls the units around it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsom._types import Array, Indices
+
+#: Grid distances are compared with this much slack.
+SLACK = 1e-9
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Unit ``k`` is at row ``k // cols``, column ``k % cols``."""
+
+    rows: int
+    cols: int
+    hexagonal: bool = False
+    toroidal: bool = False
+
+    def __post_init__(self) -> None:
+        if self.hexagonal and self.toroidal and self.rows % 2:
+            raise ValueError(f"A hex torus needs an even number of rows, not {self.rows}.")
+
+    @property
+    def n_units(self) -> int:
+        return self.rows * self.cols
+
+    @property
+    def row_height(self) -> float:
+        return 0.75**0.5 if self.hexagonal else 1.0
+
+    def positions(self, units: Indices | int | None = None) -> Array:
+        """The ``(x, y)`` of these units, or of all. Odd hex rows are shifted by half a unit."""
+        row, col = np.divmod(np.arange(self.n_units) if units is None else units, self.cols)
+        return np.stack([col + 0.5 * self.hexagonal * (row % 2), row * self.row_height], axis=-1)
+
+    def offsets(self, first: Indices | int, second: Indices) -> tuple[Array, Array]:
+        """``|dx|`` and ``|dy|`` between units; on a torus, the shorter way round."""
+        apart = np.abs(self.positions(first) - self.positions(second))
+        if self.toroidal:
+            apart = np.minimum(apart, np.array([self.cols, self.rows * self.row_height]) - apart)
+        return apart[..., 0], apart[..., 1]
+
+    def adjacent(self, first: Indices, second: Indices) -> Array:
+        """Whether units touch: each has 8 around it on a rect grid, and 6 on a hex grid."""
+        dx, dy = self.offsets(first, second)
+        return (dx <= 1 + SLACK) & (dy <= 1 + SLACK)
+
+
+@dataclass(frozen=True)
+class Neighborhood:
+    """The function ``h(c, k)`` on a grid."""
+
+    grid: Grid
+    bubble: bool = False
+    sigma_ratio: float = 0.3
+
+    def influence(self, winners: Indices | int, radius: float) -> Array:
+        """``h(c, k)`` for each winner ``c`` (the leading axes) and every unit ``k`` (the last)."""
+        dx, dy = self.grid.offsets(np.asarray(winners)[..., None], np.arange(self.grid.n_units))
+        squared, reach = dx**2 + dy**2, radius + SLACK
+        if self.bubble:
+            return np.where(squared <= reach**2, 1.0, 0.0)
+        sigma = max(self.sigma_ratio * radius, SLACK)
+        return np.where((dx <= reach) & (dy <= reach), np.exp(-squared / (2 * sigma**2)), 0.0)

@@ -1,0 +1,24 @@
+"""Every algorithm in plain NumPy and SciPy: the oracle for the Rust back end, and a text to read.
+
+Read ``search``, then ``batch``, then ``online``. In all of them
+
+- ``X`` holds one row per sample, as a float64 array or SciPy CSR array that is never made dense;
+- NaN in ``X`` is a missing value;
+- ``codebook`` holds one row of weights per unit, and is never changed in place.
+"""
+
+from sparsom.reference.batch import UnitSums, batch_update, leave_one_out, unit_sums
+from sparsom.reference.online import online_plain, online_rescaling
+from sparsom.reference.search import distances, nearest, unit_length
+
+__all__ = [
+    "UnitSums",
+    "batch_update",
+    "distances",
+    "leave_one_out",
+    "nearest",
+    "online_plain",
+    "online_rescaling",
+    "unit_length",
+    "unit_sums",
+]

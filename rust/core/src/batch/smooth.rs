@@ -1,0 +1,103 @@
+//! `out[k] = sum_c h(c, k) value_c`, in two passes: along the grid's rows, then down its columns.
+//!
+//! Only the rows of the grid that hold a value cost anything, so a rare feature is cheap.
+
+use fearless_simd::{Simd, prelude::*};
+
+use crate::neighborhood::{Neighborhood, Topology};
+use crate::rows::Entry;
+use crate::simd::{GROUP, in_strips, lanes, load, splat, store};
+
+pub struct Smoother<'a> {
+    neighborhood: &'a Neighborhood,
+    /// The grid rows that hold a value, ascending, each with the start of its part of `spread`.
+    sources: Vec<(isize, usize)>,
+    /// For each source row and each profile, the values spread along the row.
+    spread: Vec<f64>,
+    out: Vec<f64>,
+}
+
+impl<'a> Smoother<'a> {
+    pub fn new(neighborhood: &'a Neighborhood) -> Self {
+        let Topology { rows, cols, .. } = neighborhood.topology;
+        let spread = vec![0.0; rows * neighborhood.profile_count() * (cols + GROUP)];
+        Self { neighborhood, sources: Vec::new(), spread, out: vec![0.0; rows * cols + GROUP] }
+    }
+
+    /// Smooths `values`, which ascend by unit.
+    #[inline(always)]
+    pub fn smooth<S: Simd>(&mut self, simd: S, values: &[Entry<f64>]) -> &[f64] {
+        let Topology { rows, cols, toroidal, .. } = self.neighborhood.topology;
+        let pitch = cols.next_multiple_of(lanes::<f64, S>());
+        self.along_rows(simd, values, pitch);
+        if toroidal {
+            // Copies above and below the grid let one sliding window serve the torus too.
+            let count = self.sources.len();
+            self.sources.extend_from_within(..);
+            self.sources.extend_from_within(..count);
+            self.sources[..count].iter_mut().for_each(|source| source.0 -= rows as isize);
+            self.sources[2 * count..].iter_mut().for_each(|source| source.0 += rows as isize);
+        }
+        self.down_columns(simd, pitch);
+        &self.out[..rows * cols]
+    }
+
+    #[inline(always)]
+    fn along_rows<S: Simd>(&mut self, simd: S, mut values: &[Entry<f64>], pitch: usize) {
+        let (cols, lanes) = (self.neighborhood.topology.cols, lanes::<f64, S>());
+        let (profiles, mut filled) = (self.neighborhood.profile_count(), 0);
+        self.sources.clear();
+        while let Some(head) = values.first() {
+            let row = (head.index / cols as u32) as usize;
+            let in_row = values.iter().take_while(|entry| (entry.index as usize) < (row + 1) * cols).count();
+            self.sources.push((row as isize, filled));
+            for profile in 0..profiles {
+                in_strips!(pitch, lanes, [5, 4, 3, 2, 1], |first, V| {
+                    let mut sums = [splat(simd, 0.0f64); V];
+                    for entry in &values[..in_row] {
+                        let shape =
+                            self.neighborhood.profile(profile, row, entry.index as usize - row * cols);
+                        add_scaled(simd, &mut sums, &shape[first..], entry.value);
+                    }
+                    store::<f64, S>(&sums, &mut self.spread[filled + first..]);
+                });
+                filled += pitch;
+            }
+            values = &values[in_row..];
+        }
+    }
+
+    #[inline(always)]
+    fn down_columns<S: Simd>(&mut self, simd: S, pitch: usize) {
+        let Topology { rows, cols, .. } = self.neighborhood.topology;
+        let (reach, lanes) = (self.neighborhood.row_offsets(), lanes::<f64, S>());
+        let (sources, spread, out) = (&self.sources[..], &self.spread[..], &mut self.out[..]);
+        let (mut low, mut high) = (0, 0);
+        for target in 0..rows as isize {
+            while sources.get(high).is_some_and(|source| source.0 <= target + reach.end()) {
+                high += 1;
+            }
+            while low < high && sources[low].0 < target + reach.start() {
+                low += 1;
+            }
+            // A strip may run past the end of its row. The next row then overwrites that.
+            in_strips!(pitch, lanes, [5, 4, 3, 2, 1], |first, V| {
+                let mut sums = [splat(simd, 0.0f64); V];
+                for &(row, start) in &sources[low..high] {
+                    let band = self.neighborhood.band(row - target);
+                    add_scaled(simd, &mut sums, &spread[start + band.profile * pitch + first..], band.gain);
+                }
+                store::<f64, S>(&sums, &mut out[target as usize * cols + first..]);
+            });
+        }
+    }
+}
+
+#[inline(always)]
+fn add_scaled<S: Simd, const V: usize>(simd: S, sums: &mut [S::f64s; V], values: &[f64], factor: f64) {
+    let lanes = lanes::<f64, S>();
+    let values = &values[..V * lanes];
+    for (v, sum) in sums.iter_mut().enumerate() {
+        *sum = load(simd, values, v * lanes).mul_add(factor, *sum);
+    }
+}

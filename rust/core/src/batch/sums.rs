@@ -1,0 +1,116 @@
+//! `s_c`: the weighted sum of the rows that each unit won, split between threads by units.
+
+use fearless_simd::dispatch;
+
+use crate::codebook::{Metric, inverse_length};
+use crate::rows::{Row, Rows};
+use crate::simd::Real;
+use crate::workers::Workers;
+
+/// A CSR matrix with one row per unit, and the weight of the rows in each.
+#[derive(Default)]
+pub struct UnitSums {
+    pub starts: Vec<i64>,
+    pub columns: Vec<i32>,
+    pub values: Vec<f64>,
+    pub counts: Vec<f64>,
+}
+
+/// One unit's sum, dense, with a bit for each feature that may be non-zero.
+struct Accumulator {
+    sums: Vec<f64>,
+    touched: Vec<u64>,
+}
+
+impl Accumulator {
+    #[inline(always)]
+    fn add<T: Real>(&mut self, row: Row<T>, term: impl Fn(T) -> f64) {
+        if let Row::Dense(values) = row {
+            self.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += term(value));
+            return self.touched.fill(u64::MAX);
+        }
+        let (sums, touched) = (&mut self.sums[..], &mut self.touched[..]);
+        row.for_stored(|feature, value| {
+            sums[feature] += term(value);
+            touched[feature / 64] |= 1 << (feature % 64);
+        });
+    }
+
+    /// Moves the non-zeros to `out`, in column order.
+    #[inline(always)]
+    fn drain(&mut self, out: &mut UnitSums) {
+        for (word, bits) in self.touched.iter_mut().enumerate() {
+            while *bits != 0 {
+                let feature = word * 64 + bits.trailing_zeros() as usize;
+                *bits &= *bits - 1;
+                let sum = std::mem::take(&mut self.sums[feature]);
+                if sum != 0.0 {
+                    out.columns.push(feature as i32);
+                    out.values.push(sum);
+                }
+            }
+        }
+    }
+}
+
+/// The rows in order of their winners, and where each unit's rows start.
+fn group_by_winner(winners: &[i64], units: usize) -> (Vec<usize>, Vec<usize>) {
+    let mut starts = vec![0; units + 2];
+    winners.iter().for_each(|&winner| starts[winner as usize + 2] += 1);
+    (2..starts.len()).for_each(|unit| starts[unit] += starts[unit - 1]);
+    let mut members = vec![0; winners.len()];
+    for (row, &winner) in winners.iter().enumerate() {
+        members[starts[winner as usize + 1]] = row;
+        starts[winner as usize + 1] += 1;
+    }
+    (members, starts)
+}
+
+/// Sums each unit's rows; or with `gaps`, the weight of its rows that miss each feature.
+pub fn unit_sums<T: Real>(
+    rows: Rows<T>,
+    (winners, units): (&[i64], usize),
+    sample_weights: Option<&[f64]>,
+    metric: Metric,
+    gaps: bool,
+    workers: &Workers,
+) -> UnitSums {
+    let (members, starts) = group_by_winner(winners, units);
+    let step = units.div_ceil(8 * workers.threads);
+    let mut parts: Vec<UnitSums> = (0..units.div_ceil(step)).map(|_| UnitSums::default()).collect();
+    let words = rows.width.div_ceil(64);
+    workers.each(
+        parts.iter_mut().enumerate(),
+        || Accumulator { sums: vec![0.0; words * 64], touched: vec![0; words] },
+        |sum, (task, part)| {
+            dispatch!(workers.level, _ => {
+                for unit in (task * step..units.min((task + 1) * step)).take_while(|_| !workers.is_cancelled()) {
+                    let (members, mut count) = (&members[starts[unit]..starts[unit + 1]], 0.0);
+                    for &index in members {
+                        let row = rows.get(index);
+                        let scale = if metric == Metric::Cosine { inverse_length(row.squared_length()) } else { 1.0 };
+                        let weight = if scale > 0.0 { sample_weights.map_or(1.0, |all| all[index]) } else { 0.0 };
+                        let (if_missing, factor) = if gaps { (weight, 0.0) } else { (0.0, weight * scale) };
+                        sum.add(row, |value| if value.is_missing() { if_missing } else { factor * value.wide() });
+                        count += weight;
+                    }
+                    if !members.is_empty() {
+                        sum.drain(part);
+                    }
+                    part.starts.push(part.columns.len() as i64);
+                    part.counts.push(count);
+                }
+            })
+        },
+    );
+    let entries = parts.iter().map(|part| part.values.len()).sum();
+    let (columns, values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+    let mut all = UnitSums { starts: vec![0], columns, values, counts: Vec::new() };
+    for part in parts {
+        all.starts.extend(part.starts.iter().map(|end| end + all.columns.len() as i64));
+        all.columns.extend(part.columns);
+        all.values.extend(part.values);
+        all.counts.extend(part.counts);
+    }
+    all
+}

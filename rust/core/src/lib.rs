@@ -1,0 +1,14 @@
+//! The fast twins of `sparsom.reference`, in plain Rust.
+//!
+//! Every kernel gives the same bits on any number of threads: each output is written by one
+//! thread, and each sum is taken in an order that the data alone fixes.
+
+pub mod batch;
+pub mod codebook;
+pub mod neighborhood;
+pub mod online;
+mod products;
+pub mod rows;
+pub mod search;
+pub mod simd;
+pub mod workers;

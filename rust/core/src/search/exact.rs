@@ -1,0 +1,126 @@
+//! Distances in `f64`, from differences. A group of units shares its cache lines, so all of
+//! them are measured for the price of one.
+
+use super::screen::Screen;
+use crate::codebook::{Metric, inverse_length, line};
+use crate::rows::{Lists, Row};
+use crate::simd::{GROUP, Real};
+
+/// Below this share of a norm, what is left after a subtraction from it is mostly rounding.
+const CANCELLED: f64 = 1e-9;
+
+pub struct Exact<'a, T> {
+    screen: &'a Screen<'a, T>,
+    row: usize,
+    /// The group whose `measures` are known, and whether every feature was visited for them.
+    known: Option<(usize, bool)>,
+    measures: [f64; GROUP],
+    /// The norm of each unit over the features that the row does not miss.
+    covered: [f64; GROUP],
+    nonzero: Lists<T>,
+    dense: Vec<T>,
+}
+
+impl<'a, T: Real> Exact<'a, T> {
+    pub fn new(screen: &'a Screen<'a, T>) -> Self {
+        let (measures, covered) = ([0.0; GROUP], [0.0; GROUP]);
+        Self { screen, row: 0, known: None, measures, covered, nonzero: Lists::default(), dense: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn start(&mut self, row: usize) {
+        (self.row, self.known) = (row, None);
+        self.nonzero.clear();
+    }
+
+    /// The squared Euclidean distance, or `1 - cos`, from the current row to `unit`.
+    #[inline(always)]
+    pub fn measure(&mut self, unit: usize) -> f64 {
+        let (group, lane) = (unit / GROUP, unit % GROUP);
+        let mut everywhere = !self.screen.rows.mostly_zero;
+        loop {
+            if self.known != Some((group, everywhere)) {
+                self.measure_group(group, everywhere);
+            }
+            if everywhere || !self.has_cancelled(unit) {
+                return self.measures[lane];
+            }
+            everywhere = true;
+        }
+    }
+
+    #[inline(always)]
+    fn has_cancelled(&self, unit: usize) -> bool {
+        let left = match self.screen.codebook.metric {
+            Metric::Euclidean => self.measures[unit % GROUP],
+            Metric::Cosine => self.covered[unit % GROUP],
+        };
+        left < CANCELLED * self.screen.frame.norms[unit]
+    }
+
+    #[inline(always)]
+    fn measure_group(&mut self, group: usize, everywhere: bool) {
+        let Screen { rows, codebook, frame, .. } = self.screen;
+        let row = rows.get(self.row);
+        let mut sums = Sums { terms: [0.0; GROUP], present: [0.0; GROUP], missing: [0.0; GROUP] };
+        let weights = |feature| &line(&codebook.weights, feature).as_chunks::<GROUP>().0[group];
+        if everywhere {
+            let values = if let Row::Dense(values) = row {
+                values
+            } else {
+                self.dense.resize(rows.width, T::ZERO);
+                row.write_dense(&mut self.dense);
+                &self.dense
+            };
+            for (feature, &value) in values.iter().enumerate() {
+                sums.add(codebook.metric, value, weights(feature));
+            }
+        } else {
+            if self.nonzero.is_empty() {
+                self.nonzero.push(row, |value| value != T::ZERO);
+            }
+            for entry in self.nonzero.get(0) {
+                sums.add(codebook.metric, entry.value, weights(entry.index as usize));
+            }
+        }
+        let row_scale =
+            if codebook.metric == Metric::Cosine { inverse_length(row.squared_length()) } else { 0.0 };
+        let norms = &frame.norms.as_chunks::<GROUP>().0[group];
+        for (lane, norm) in norms.iter().enumerate() {
+            // Where the row is zero, the unit's own weights are the difference.
+            let unvisited = if everywhere { 0.0 } else { norm - sums.missing[lane] - sums.present[lane] };
+            self.covered[lane] = if everywhere { sums.present[lane] } else { norm - sums.missing[lane] };
+            self.measures[lane] = match codebook.metric {
+                Metric::Euclidean => sums.terms[lane] + unvisited,
+                Metric::Cosine => {
+                    (1.0 - sums.terms[lane] * row_scale * inverse_length(self.covered[lane])).max(0.0)
+                }
+            };
+        }
+        self.known = Some((group, everywhere));
+    }
+}
+
+struct Sums {
+    /// Squared differences, or products for the cosine.
+    terms: [f64; GROUP],
+    /// Squared weights, by whether the row has the feature.
+    present: [f64; GROUP],
+    missing: [f64; GROUP],
+}
+
+impl Sums {
+    #[inline(always)]
+    fn add<T: Real>(&mut self, metric: Metric, value: T, weights: &[T; GROUP]) {
+        let x = value.wide();
+        for (lane, weight) in weights.iter().enumerate() {
+            let w = weight.wide();
+            if x.is_nan() {
+                self.missing[lane] += w * w;
+            } else {
+                self.present[lane] += w * w;
+                self.terms[lane] += if metric == Metric::Euclidean { (x - w) * (x - w) } else { x * w };
+            }
+        }
+    }
+}

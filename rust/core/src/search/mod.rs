@@ -1,0 +1,105 @@
+//! The nearest units of each row, split between threads by rows.
+//!
+//! A fast screen estimates every distance in the data's precision, with a bound on its error.
+//! Only the units that the bound cannot rule out are measured again, in `f64`. So the winner
+//! does not depend on the screen's rounding, however far from the origin the data lies.
+
+mod exact;
+mod leave_one_out;
+mod screen;
+mod select;
+
+use fearless_simd::{Simd, dispatch};
+
+use crate::codebook::{Codebook, Metric};
+use crate::rows::Rows;
+use crate::simd::Real;
+use crate::workers::Workers;
+use exact::Exact;
+pub use leave_one_out::LeaveOneOut;
+use screen::{Block, Screen};
+use select::Selector;
+
+/// Turns the measure that kernels compare (squared, if Euclidean) into the distance.
+#[inline(always)]
+pub fn distance(metric: Metric, measure: f64) -> f64 {
+    if metric == Metric::Euclidean { measure.max(0.0).sqrt() } else { measure.clamp(0.0, 2.0) }
+}
+
+pub struct Query<'a> {
+    /// How many units to find for each row.
+    pub count: usize,
+    /// If not, a distance may come from the screen, within 0.1%. The units are always exact.
+    pub exact_distances: bool,
+    /// Only units marked here are found.
+    pub eligible: Option<&'a [bool]>,
+    pub leave_one_out: Option<LeaveOneOut<'a>>,
+}
+
+/// Writes each row's nearest units and their distances, nearest first.
+pub fn nearest<T: Real>(
+    rows: Rows<T>,
+    codebook: Codebook<T>,
+    query: &Query,
+    (units, distances): (&mut [i64], &mut [f64]),
+    workers: &Workers,
+) {
+    let screen = Screen::new(rows, codebook, query.eligible, workers);
+    let (step, count) = (screen.block_rows(workers.threads), query.count);
+    let tasks = units.chunks_mut(step * count).zip(distances.chunks_mut(step * count)).enumerate();
+    workers.each(
+        tasks.take_while(|_| !workers.is_cancelled()),
+        || (Block::default(), Exact::new(&screen), Selector::new(query, codebook)),
+        |(block, exact, selector), (task, (units, distances))| {
+            dispatch!(workers.level, simd => {
+                screen.multiply(simd, block, task * step..task * step + units.len() / count);
+                let found = units.chunks_mut(count).zip(distances.chunks_mut(count));
+                for (local, (units, distances)) in found.enumerate() {
+                    let row = task * step + local;
+                    exact.start(row);
+                    selector.select(simd, row, &screen.estimates(simd, block, local), exact, units, distances);
+                }
+            })
+        },
+    );
+}
+
+/// Writes the distance from each row to each unit.
+pub fn distances<T: Real>(rows: Rows<T>, codebook: Codebook<T>, out: &mut [T], workers: &Workers) {
+    let screen = Screen::new(rows, codebook, None, workers);
+    let step = screen.block_rows(workers.threads);
+    workers.each(
+        out.chunks_mut(step * codebook.units).enumerate().take_while(|_| !workers.is_cancelled()),
+        || (Block::default(), Exact::new(&screen)),
+        |(block, exact), (task, out)| {
+            dispatch!(workers.level, simd => {
+                screen.multiply(simd, block, task * step..task * step + out.len() / codebook.units);
+                for (local, out) in out.chunks_mut(codebook.units).enumerate() {
+                    exact.start(task * step + local);
+                    write_distances(simd, &screen.estimates(simd, block, local), exact, codebook.metric, out);
+                }
+            })
+        },
+    );
+}
+
+#[inline(always)]
+fn write_distances<T: Real, S: Simd>(
+    simd: S,
+    estimates: &screen::Estimates<T>,
+    exact: &mut Exact<T>,
+    metric: Metric,
+    out: &mut [T],
+) {
+    for (out, &score) in out.iter_mut().zip(estimates.scores) {
+        *out = T::of(distance(metric, estimates.measure(score)));
+    }
+    // Measure again what may be the nearest, and what is too small for the screen's error.
+    let tolerance = 4.0 * T::ROUNDOFF.sqrt();
+    let limit = estimates.at_most(estimates.least).max(estimates.error / tolerance);
+    let mut next = 0;
+    while let Some(unit) = estimates.next_within(simd, next, limit) {
+        out[unit] = T::of(distance(metric, exact.measure(unit)));
+        next = unit + 1;
+    }
+}

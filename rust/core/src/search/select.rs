@@ -1,0 +1,117 @@
+//! Picks a row's nearest units from the screen's estimates. The lowest index wins a tie.
+
+use fearless_simd::Simd;
+
+use super::exact::Exact;
+use super::leave_one_out::Share;
+use super::screen::Estimates;
+use super::{Query, distance};
+use crate::codebook::{Codebook, Metric};
+use crate::simd::{GROUP, Real, next_within};
+
+struct Candidate {
+    unit: usize,
+    share: Share,
+    /// What units are ranked by: first a lower bound, then the exact value.
+    key: f64,
+    measure: f64,
+}
+
+pub struct Selector<'a> {
+    query: &'a Query<'a>,
+    metric: Metric,
+    candidates: Vec<Candidate>,
+    minima: Vec<f64>,
+}
+
+impl<'a> Selector<'a> {
+    pub fn new<T>(query: &'a Query<'a>, codebook: Codebook<T>) -> Self {
+        Self { query, metric: codebook.metric, candidates: Vec::new(), minima: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn select<T: Real, S: Simd>(
+        &mut self,
+        simd: S,
+        row: usize,
+        estimates: &Estimates<T>,
+        exact: &mut Exact<T>,
+        units: &mut [i64],
+        distances: &mut [f64],
+    ) {
+        self.shortlist(simd, row, estimates);
+        if let ([only], false) = (&self.candidates[..], self.query.exact_distances)
+            && estimates.error < 1e-3 * only.measure
+        {
+            (units[0], distances[0]) = (only.unit as i64, distance(self.metric, only.measure));
+            return;
+        }
+        for candidate in &mut self.candidates {
+            candidate.measure = exact.measure(candidate.unit);
+            candidate.key = candidate.share.without(self.metric, candidate.measure);
+        }
+        self.candidates.sort_by(|a, b| a.key.total_cmp(&b.key));
+        for ((unit, out), candidate) in units.iter_mut().zip(distances).zip(&self.candidates) {
+            (*unit, *out) = (candidate.unit as i64, distance(self.metric, candidate.measure));
+        }
+    }
+
+    #[inline(always)]
+    fn share(&self, row: usize, unit: usize) -> Share {
+        match &self.query.leave_one_out {
+            Some(last) => last.share(self.metric, row, unit),
+            None => Share::default(),
+        }
+    }
+
+    /// Lists, in index order, every unit that the estimates cannot rule out.
+    #[inline(always)]
+    fn shortlist<T: Real, S: Simd>(&mut self, simd: S, row: usize, estimates: &Estimates<T>) {
+        let single = self.query.count == 1;
+        let mut limit =
+            estimates.at_most(if single { estimates.least } else { self.enough(estimates.scores) });
+        if self.query.leave_one_out.is_some() {
+            let nearest = next_within(simd, estimates.scores, 0, estimates.least).unwrap_or(0);
+            limit = self.share(row, nearest).without(self.metric, limit);
+        }
+        self.candidates.clear();
+        let mut next = 0;
+        while let Some(unit) = estimates.next_within(simd, next, limit) {
+            let (score, share) = (estimates.scores[unit], self.share(row, unit));
+            let key = share.without(self.metric, estimates.at_least(score));
+            self.candidates.push(Candidate { unit, share, key, measure: estimates.measure(score) });
+            if single {
+                limit = limit.min(share.without(self.metric, estimates.at_most(score)));
+            }
+            next = unit + 1;
+        }
+        if !single {
+            self.minima.clear();
+            self.minima.extend(self.candidates.iter().map(|found| estimates.scores[found.unit].wide()));
+            limit = estimates.at_most(T::of(self.last_wanted()));
+        }
+        self.candidates.retain(|candidate| candidate.key <= limit);
+    }
+
+    /// A score that at least `count` units reach.
+    #[inline(always)]
+    fn enough<T: Real>(&mut self, scores: &[T]) -> T {
+        self.minima.clear();
+        if self.query.count <= GROUP {
+            let mut least = [T::INFINITY; GROUP];
+            for group in scores.as_chunks::<GROUP>().0 {
+                for (least, &score) in least.iter_mut().zip(group) {
+                    *least = if score < *least { score } else { *least };
+                }
+            }
+            self.minima.extend(least.map(T::wide));
+        } else {
+            self.minima.extend(scores.iter().map(|score| score.wide()));
+        }
+        T::of(self.last_wanted())
+    }
+
+    fn last_wanted(&mut self) -> f64 {
+        *self.minima.select_nth_unstable_by(self.query.count - 1, f64::total_cmp).1
+    }
+}

@@ -1,0 +1,142 @@
+//! The two precisions, the instruction sets, and small vector helpers for both.
+
+pub use fearless_simd::Level;
+use fearless_simd::{Simd, SimdFloatElement, prelude::*};
+
+/// Units are padded to a multiple of this, which every vector width divides.
+pub const GROUP: usize = 16;
+
+/// The widest vector of `T` in the instruction set `S`.
+pub type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
+
+/// `f32` or `f64`.
+pub trait Real: SimdFloatElement + Send + Sync + 'static {
+    const ZERO: Self;
+    const INFINITY: Self;
+    /// The largest relative error of one rounding.
+    const ROUNDOFF: f64;
+    /// Weights below this are flushed to zero, before they become slow denormals.
+    const NEGLIGIBLE: f64;
+    /// A size that sums may reach and still leave room below overflow.
+    const HUGE: f64;
+
+    fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
+
+    #[inline(always)]
+    fn is_missing(self) -> bool {
+        self.wide().is_nan()
+    }
+
+    #[inline(always)]
+    fn flushed(value: f64) -> Self {
+        Self::of(if value.abs() < Self::NEGLIGIBLE { 0.0 } else { value })
+    }
+}
+
+macro_rules! real {
+    ($type:ty, $negligible:expr, $huge:expr) => {
+        impl Real for $type {
+            const ZERO: Self = 0.0;
+            const INFINITY: Self = <$type>::INFINITY;
+            const ROUNDOFF: f64 = <$type>::EPSILON as f64 / 2.0;
+            const NEGLIGIBLE: f64 = $negligible;
+            const HUGE: f64 = $huge;
+
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn wide(self) -> f64 {
+                self as f64
+            }
+        }
+    };
+}
+real!(f32, 1e-32, 1e36);
+real!(f64, 1e-290, 1e300);
+
+/// The instruction sets that this CPU runs, best first.
+pub fn levels() -> Vec<(&'static str, Level)> {
+    let best = Level::new();
+    let candidates = [
+        #[cfg(target_arch = "x86_64")]
+        ("avx512", best.as_avx512().map(Level::Avx512)),
+        #[cfg(target_arch = "x86_64")]
+        ("avx2", best.as_avx2().map(Level::Avx2)),
+        #[cfg(target_arch = "x86_64")]
+        ("sse2", best.as_sse2().map(Level::Sse2)),
+        #[cfg(target_arch = "aarch64")]
+        ("neon", best.as_neon().map(Level::Neon)),
+        ("scalar", Some(Level::fallback())),
+    ];
+    candidates.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+}
+
+#[inline(always)]
+pub fn lanes<T: Real, S: Simd>() -> usize {
+    Vector::<T, S>::LEN
+}
+
+#[inline(always)]
+pub fn splat<T: Real, S: Simd>(simd: S, value: T) -> Vector<T, S> {
+    Vector::<T, S>::splat(simd, value)
+}
+
+#[inline(always)]
+pub fn load<T: Real, S: Simd>(simd: S, values: &[T], at: usize) -> Vector<T, S> {
+    Vector::<T, S>::from_slice(simd, &values[at..at + lanes::<T, S>()])
+}
+
+/// Stores `vectors` side by side at the start of `out`.
+#[inline(always)]
+pub fn store<T: Real, S: Simd>(vectors: &[Vector<T, S>], out: &mut [T]) {
+    let lanes = lanes::<T, S>();
+    let out = &mut out[..vectors.len() * lanes];
+    for (v, vector) in vectors.iter().enumerate() {
+        vector.store_slice(&mut out[v * lanes..][..lanes]);
+    }
+}
+
+/// The smallest of `values`, whose length is a multiple of [`GROUP`].
+#[inline(always)]
+pub fn minimum<T: Real, S: Simd>(simd: S, values: &[T]) -> T {
+    let mut least = splat(simd, T::INFINITY);
+    for chunk in values.chunks_exact(lanes::<T, S>()) {
+        least = least.min(load(simd, chunk, 0));
+    }
+    least.reduce_min()
+}
+
+/// The first index from `start` on whose value is at most `limit`.
+#[inline(always)]
+pub fn next_within<T: Real, S: Simd>(simd: S, values: &[T], start: usize, limit: T) -> Option<usize> {
+    let lanes = lanes::<T, S>();
+    let limit = splat(simd, limit);
+    let first = start - start % lanes;
+    let mut wanted = u64::MAX << (start % lanes);
+    for (v, chunk) in values[first..].chunks_exact(lanes).enumerate() {
+        let within = load(simd, chunk, 0).simd_le(limit).to_bitmask() & wanted;
+        if within != 0 {
+            return Some(first + v * lanes + within.trailing_zeros() as usize);
+        }
+        wanted = u64::MAX;
+    }
+    None
+}
+
+/// Covers `0..$len` with strips of `$V` vectors starting at `$first`, the widest that fit first.
+/// `$V` is a constant, so a strip's sums stay in registers.
+macro_rules! in_strips {
+    ($len:expr, $lanes:expr, [$($width:literal),+], |$first:ident, $V:ident| $body:expr) => {{
+        let mut $first = 0;
+        $(while $first + $width * $lanes <= $len {
+            const $V: usize = $width;
+            $body;
+            $first += $width * $lanes;
+        })+
+    }};
+}
+pub(crate) use in_strips;
