@@ -12,7 +12,7 @@ from sparsom._data.validation import as_floats
 from sparsom._types import Array, Matrix
 
 #: Below this share of non-zeros, visiting only them beats a dense product.
-SPARSE_KERNEL_DENSITY = 0.3
+SPARSE_KERNEL_DENSITY = 0.35
 
 
 def values_of(matrix: Matrix) -> Array:

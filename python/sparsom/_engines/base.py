@@ -18,6 +18,17 @@ class LastUpdate(NamedTuple):
     totals: Array
 
 
+class Steps(NamedTuple):
+    """A stretch of online training."""
+
+    order: Indices
+    rates: Array
+    radii: Array
+    neighborhood: Neighborhood
+    #: Whether the rows need the plain form and not the rescaling one.
+    plain: bool
+
+
 class Engine(Protocol):
     """Works in place on one network's weights."""
 
@@ -43,9 +54,7 @@ class Engine(Protocol):
     ) -> Array:
         """Move each unit to its neighbourhood's mean. Returns ``n_k``."""
 
-    def online_steps(
-        self, rows: Rows, order: Indices, rates: Array, radii: Array, neighborhood: Neighborhood
-    ) -> float:
+    def online_steps(self, rows: Rows, steps: Steps) -> float:
         """Show these rows one by one. Returns the sum of their distances to their winners."""
 
     def settle(self) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsom import reference
 from sparsom._data.rows import Rows, slices
-from sparsom._engines.base import LastUpdate
+from sparsom._engines.base import LastUpdate, Steps
 from sparsom._types import Array, Indices, Metric
 from sparsom.grid import Neighborhood
 
@@ -82,16 +82,14 @@ class NumpyEngine:
         self._weights[:], totals = reference.batch_update(self._trainable, won, influence, inertia)
         return totals
 
-    def online_steps(
-        self, rows: Rows, order: Indices, rates: Array, radii: Array, neighborhood: Neighborhood
-    ) -> float:
+    def online_steps(self, rows: Rows, steps: Steps) -> float:
         def pull(step: int, distances: Array) -> Array:
-            influence = neighborhood.influence(int(distances.argmin()), radii[step])
-            return np.asarray(rates[step] * influence)
+            influence = steps.neighborhood.influence(int(distances.argmin()), steps.radii[step])
+            return np.asarray(steps.rates[step] * influence)
 
-        train = reference.online_rescaling if rows.mostly_zero else reference.online_plain
+        train = reference.online_plain if steps.plain else reference.online_rescaling
         X = rows.matrix.astype(np.float64, copy=False)
-        self._weights[:], errors = train(X, self._codebook, order, pull, self._metric)
+        self._weights[:], errors = train(X, self._codebook, steps.order, pull, self._metric)
         return float(errors.sum())
 
     def settle(self) -> None:

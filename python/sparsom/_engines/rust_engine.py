@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sparsom import _native
 from sparsom._data.rows import Rows, native_rows
-from sparsom._engines.base import LastUpdate
+from sparsom._engines.base import LastUpdate, Steps
 from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.grid import Neighborhood
 from sparsom.reference import UnitSums
@@ -78,12 +78,9 @@ class RustEngine:
         reach = (_topology(neighborhood), radius)
         return self._codebook.batch_update(self._runner, sums, reach, inertia)
 
-    def online_steps(
-        self, rows: Rows, order: Indices, rates: Array, radii: Array, neighborhood: Neighborhood
-    ) -> float:
-        data = (rows.native, rows.largest_norm, rows.has_missing)
-        steps = (order, rates, radii)
-        return self._codebook.online_steps(self._runner, data, steps, _topology(neighborhood))
+    def online_steps(self, rows: Rows, steps: Steps) -> float:
+        data, topology = (rows.native, rows.largest_norm, steps.plain), _topology(steps.neighborhood)
+        return self._codebook.online_steps(self._runner, data, steps[:3], topology)
 
     def settle(self) -> None:
         self._codebook.settle(self._runner)

@@ -1,19 +1,20 @@
 """The epoch loops. Each yields the mean distance from the rows to their winners, once an epoch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.rows import Rows, slices
-from sparsom._engines.base import Engine, LastUpdate
+from sparsom._data.rows import Rows, slices, to_dense
+from sparsom._engines.base import Engine, LastUpdate, Steps
 from sparsom._training.schedule import Schedule
 from sparsom._types import Array, Indices
 from sparsom.grid import Neighborhood
-from sparsom.reference.search import split_missing
 
 _STEPS_AT_ONCE = 1 << 18
+#: Up to this many dense columns, the plain online form is the faster one.
+_PLAIN_WIDTH = 24
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,14 @@ def batch_epochs(
 def online_epochs(
     engine: Engine, rows: Rows, sample_weight: Array | None, plan: Plan, rng: np.random.Generator
 ) -> Iterator[float]:
-    if rows.mostly_zero and _expansion_cancels(rows):
-        rows = replace(rows, mostly_zero=False)
+    plain = needs_plain_form(rows)
     for epoch in range(plan.epochs):
         order, error = _epoch_order(len(rows), sample_weight, plan.shuffle, rng), 0.0
         for part in slices(len(order), _STEPS_AT_ONCE):
             steps = epoch * len(order) + np.arange(part.start, part.stop) + 1
             progress = steps / (plan.epochs * len(order))
             rates, radii = plan.learning_rate.at(progress), plan.radius.at(progress)
-            error += engine.online_steps(rows, order[part], rates, radii, plan.neighborhood)
+            error += engine.online_steps(rows, Steps(order[part], rates, radii, plan.neighborhood, plain))
         yield error / len(order)
 
 
@@ -70,16 +70,19 @@ def _epoch_order(
     return rng.permutation(order) if shuffle else order
 
 
-def _expansion_cancels(rows: Rows) -> bool:
-    """Whether many rows are so near each other, for their length, that ``|x|^2 + |w|^2 - 2 x.w``
-    would lose the difference. The rescaling form cannot serve such data."""
-    sample, _ = split_missing(sparse.csr_array(rows.matrix[:: len(rows) // 128 + 1]))
-    starts = sample.indptr[1:-1]
-    contents = zip(np.split(sample.indices, starts), np.split(sample.data, starts), strict=True)
-    distinct = {(at.tobytes(), values.tobytes()): i for i, (at, values) in enumerate(contents)}
-    sample = sample[list(distinct.values())].astype(np.float64)
-    dots = (sample @ sample.T).toarray()
+def needs_plain_form(rows: Rows) -> bool:
+    """The rescaling form cannot skip missing values, and ``|x|^2 + |w|^2 - 2 x.w`` loses the
+    difference between rows that are very near each other for their length."""
+    if rows.has_missing or (not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH):
+        return True
+    sample = rows.matrix[:: len(rows) // 64 + 1].astype(np.float64)
+    if rows.mostly_zero:
+        sample = sparse.csr_array(sample)
+        dots = (sample @ sample.T).toarray()
+    else:
+        dots = np.einsum("if,jf->ij", sample := to_dense(sample), sample)
     norms = dots.diagonal()
-    squared = norms[:, None] + norms - 2 * dots + np.diag(np.full(len(norms), np.inf))
-    too_near = squared.min(axis=1) < 1000 * np.finfo(rows.matrix.dtype).eps * norms
-    return bool(too_near.mean() > 0.1)
+    squared = norms[:, None] + norms - 2 * dots
+    first, second = np.nonzero(squared < 1e4 * np.finfo(rows.matrix.dtype).eps * norms[:, None])
+    differ = abs(sample[first] - sample[second]).sum(axis=1) > 0
+    return len(np.unique(first[differ])) > 0.1 * len(norms)

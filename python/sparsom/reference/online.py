@@ -46,7 +46,7 @@ def online_rescaling(
     """The same rule at the cost of the row's non-zeros (Natarajan, 1997; Melka & Mariage, 2017).
 
     Keep ``w_k = g_k z_k``. Multiplying a unit by ``1 - b`` then changes one number, ``g_k``, and
-    adding ``b x`` changes ``z_k`` only where ``x`` is not zero.
+    adding ``b x`` changes ``z_k`` only where ``x`` is not zero. No value may be missing.
     """
     cosine = metric == "cosine"
     X, z = (unit_length(X), unit_length(codebook)) if cosine else (X, codebook.copy())
@@ -55,28 +55,23 @@ def online_rescaling(
     for step, i in enumerate(order):
         entries = slice(X.indptr[i], X.indptr[i + 1])
         columns, x = X.indices[entries], X.data[entries]
-        missing, columns, x = columns[np.isnan(x)], columns[~np.isnan(x)], x[~np.isnan(x)]
         if cosine and not x.any():
             continue
 
-        held = g[:, None] * z[:, missing]  # weights that this step must leave as they are
-        held_norms = (held**2).sum(axis=1)
-        norms = np.maximum(norms - held_norms, 0)
         dots = g * (z[:, columns] * x).sum(axis=1)
         if cosine:
-            distances = 1 - dots * inverse(np.sqrt(norms))
+            distances = 1 - dots
         else:
             distances = np.sqrt(np.maximum(x @ x + norms - 2 * dots, 0))
         errors[step] = distances.min()
         b = pull(step, distances)
 
-        norms = (1 - b) ** 2 * norms + b**2 * (x @ x) + 2 * b * (1 - b) * dots + held_norms
+        norms = (1 - b) ** 2 * norms + b**2 * (x @ x) + 2 * b * (1 - b) * dots
         g = (1 - b) * g
         small = g < SMALLEST_SCALE  # rescale before dividing by g, which b = 1 makes 0
         z[small] *= g[small, None]
         g[small] = 1
         z[:, columns] += np.outer(b / g, x)
-        z[:, missing] = held / g[:, None]
         norms[small] = (z[small] ** 2).sum(axis=1)  # the running norms drift, so refresh them
         if cosine:
             g, norms = g * inverse(np.sqrt(np.maximum(norms, 0))), np.where(norms > 0, 1.0, 0.0)

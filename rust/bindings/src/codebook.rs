@@ -13,7 +13,7 @@ macro_rules! codebook_class {
                 self, Codebook, Frames, Metric, Weights, WeightsMut, inverse_length,
             };
             use sparsom_core::neighborhood::Neighborhood;
-            use sparsom_core::online::{self, Ledger, Steps};
+            use sparsom_core::online::{self, Ledger, Rule, Steps};
             use sparsom_core::search::{self, LeaveOneOut, Query};
             use sparsom_core::simd::GROUP;
             use sparsom_core::workers::Workers;
@@ -44,8 +44,16 @@ macro_rules! codebook_class {
                 }
 
                 fn settle(&mut self, weights: &mut WeightsMut<$real>, workers: &Workers) {
-                    if let Some(ledger) = self.ledger.take() {
+                    if let Some(mut ledger) = self.ledger.take() {
                         ledger.settle(weights, workers);
+                        self.frames = Frames::default();
+                    }
+                }
+
+                fn finish(&mut self, weights: &mut WeightsMut<$real>, workers: &Workers) {
+                    self.settle(weights, workers);
+                    if self.metric == Metric::Cosine {
+                        codebook::normalize(weights, &self.norms(weights, workers), workers);
                         self.frames = Frames::default();
                     }
                 }
@@ -121,13 +129,7 @@ macro_rules! codebook_class {
 
                 /// Leaves the true weights in the array, at length 1 for the cosine.
                 fn settle(&mut self, py: Python, runner: Runner) -> PyResult<()> {
-                    self.write(py, (runner, 8 * self.features), |state, weights, workers| {
-                        state.settle(weights, workers);
-                        if state.metric == Metric::Cosine {
-                            codebook::normalize(weights, &state.norms(weights, workers), workers);
-                            state.frames = Frames::default();
-                        }
-                    })
+                    self.write(py, (runner, 8 * self.features), State::finish)
                 }
 
                 fn nearest<'py>(
@@ -253,28 +255,31 @@ macro_rules! codebook_class {
                     steps: (Array<i64>, Array<f64>, Array<f64>),
                     topology: PyTopology,
                 ) -> PyResult<f64> {
-                    let ((rows, largest_norm, has_missing), (order, rates, radii)) = (data, steps);
+                    let ((rows, largest_norm, plain), (order, rates, radii)) = (data, steps);
                     let (rows, count) = (rows.view(self.features)?, order.len());
                     let (order, rates, radii) =
                         (indices(&order, count, rows.len)?, sized(&rates, count)?, sized(&radii, count)?);
                     let topology = topology.of(self.state.units)?;
                     let values = count.saturating_mul(rows.stored() / rows.len.max(1) + 16);
                     self.write(py, (runner, values), |state, weights, workers| {
-                        if state.ledger.as_ref().is_none_or(|ledger| ledger.rescaling != rows.mostly_zero) {
-                            state.settle(weights, workers);
-                            let norms = state.norms(weights, workers);
-                            state.ledger =
-                                Some(Ledger::new(&norms, rows.width, state.metric, rows.mostly_zero));
-                        }
-                        let (metric, ledger) = (state.metric, state.ledger.as_mut().expect("just opened"));
-                        let largest_norm = if metric == Metric::Cosine {
-                            1.0
-                        } else {
-                            largest_norm.max(ledger.largest_norm())
-                        };
+                        let (metric, units) = (state.metric, state.units);
                         let steps =
-                            Steps { rows, metric, topology, order, rates, radii, largest_norm, has_missing };
-                        online::train(weights, ledger, &steps, workers)
+                            Steps { rows, metric, units, order, rates, rule: Rule::Map(topology, radii) };
+                        if plain {
+                            state.finish(weights, workers);
+                            state.frames = Frames::default();
+                            return online::plain::train(weights, &steps, workers);
+                        }
+                        let opened = state.ledger.take();
+                        let ledger =
+                            opened.unwrap_or_else(|| Ledger::open(state.codebook(weights.view()), workers));
+                        online::rescaling::train(
+                            weights,
+                            state.ledger.insert(ledger),
+                            &steps,
+                            largest_norm,
+                            workers,
+                        )
                     })
                 }
             }

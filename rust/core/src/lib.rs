@@ -4,6 +4,7 @@
 //! thread, and each sum is taken in an order that the data alone fixes.
 
 pub mod batch;
+mod buffer;
 pub mod codebook;
 pub mod neighborhood;
 pub mod online;

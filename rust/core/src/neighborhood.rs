@@ -3,7 +3,7 @@
 //! A Gaussian needs one profile (two on a hex grid), which makes it separable. A bubble needs
 //! one for each row offset.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use crate::simd::{GROUP, Real};
 
@@ -142,9 +142,9 @@ impl Neighborhood {
             .map_or(0.0, |band| band.gain * self.profile(band.profile, winner.0, winner.1)[unit.1])
     }
 
-    /// Writes `rate * h(winner, k)` for the `units` within reach. `out[0]` is the first of `units`.
+    /// Writes `rate * h(winner, k)` for the units within reach.
     #[inline(always)]
-    pub fn write_pulls<T: Real>(&self, winner: usize, rate: f64, units: Range<usize>, out: &mut [T]) {
+    pub fn write_pulls<T: Real>(&self, winner: usize, rate: f64, out: &mut [T]) {
         let Topology { rows, cols, toroidal, .. } = self.topology;
         let (row, col) = (winner / cols, winner % cols);
         let reach = if toroidal { cols } else { self.column_reach };
@@ -156,13 +156,9 @@ impl Neighborhood {
                 continue;
             }
             let first = target as usize * cols;
-            let span = units.start.max(first + columns.start)..units.end.min(first + columns.end);
-            if span.is_empty() {
-                continue;
-            }
             let band = self.band(offset);
-            let profile = &self.profile(band.profile, row, col)[span.start - first..];
-            for (pull, h) in out[span.start - units.start..span.end - units.start].iter_mut().zip(profile) {
+            let profile = &self.profile(band.profile, row, col)[columns.clone()];
+            for (pull, h) in out[first..][columns.clone()].iter_mut().zip(profile) {
                 *pull = T::flushed(rate * band.gain * h);
             }
         }

@@ -2,81 +2,104 @@
 
 use fearless_simd::{Simd, prelude::*};
 
-use crate::codebook::{Weights, line};
-use crate::rows::Entry;
-use crate::simd::{Real, Vector, in_strips, lanes, load, splat, store};
+use crate::codebook::{Weights, WeightsMut, line, line_mut};
+use crate::rows::{Entry, Lists};
+use crate::simd::{Real, Vector, in_strips, lanes, load, load_strip, prefetch, splat, store};
 
 /// Dense rows are multiplied this many at a time, so that each weight loaded is used as often.
-pub const ROWS_AT_ONCE: usize = 6;
+pub const TILE: usize = 6;
+/// With more features than this, a strip of the codebook no longer stays in the core's own cache.
+const CACHED_FEATURES: usize = 2048;
+/// How many entries ahead the weights of a wider codebook are fetched.
+const LOOKAHEAD: usize = 12;
 
-/// `out[k] = sum of term(entry, w_k[entry.index])` for the `V` vectors of units from `first`.
-#[inline(always)]
-fn strip_sum<T: Real, S: Simd, const V: usize>(
-    simd: S,
-    weights: &Weights<T>,
-    first: usize,
-    entries: &[Entry<T>],
-    out: &mut [T],
-    add_term: impl Fn(Entry<T>, usize, Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
-) {
-    let lanes = lanes::<T, S>();
-    let mut sums = [splat(simd, T::ZERO); V];
-    for &entry in entries {
-        let run = &line(weights, entry.index as usize)[first..first + V * lanes];
-        for (v, sum) in sums.iter_mut().enumerate() {
-            *sum = add_term(entry, first + v * lanes, load(simd, run, v * lanes), *sum);
+/// Calls `$body` for strips that leave registers for [`TILE`] sums per vector.
+macro_rules! in_tile_strips {
+    ($len:expr, $T:ty, $S:ty, |$first:ident, $V:ident| $body:expr) => {
+        if size_of::<Vector<$T, $S>>() == 64 || cfg!(target_arch = "aarch64") {
+            in_strips!($len, lanes::<$T, $S>(), [4, 2, 1], |$first, $V| $body)
+        } else {
+            in_strips!($len, lanes::<$T, $S>(), [2, 1], |$first, $V| $body)
         }
-    }
-    store::<T, S>(&sums, &mut out[first..]);
+    };
 }
 
-/// For each list of entries and each unit `k`, sums a term over the list into `out[list][k]`.
-/// `add_term(entry, k, weights, sum)` works on the vector of units from `k`.
+/// For each list and each unit `k`, sums `add_term(entry, w_k[entry.index], sum)` into `out[list][k]`.
 ///
 /// Strips are the outer loop: the part of a frequent feature's line that one strip needs stays
 /// in cache from list to list.
 #[inline(always)]
-pub fn sum_terms<'a, T: Real, S: Simd>(
+pub fn sum_terms<T: Real, S: Simd>(
     simd: S,
     weights: &Weights<T>,
-    lists: impl Iterator<Item = &'a [Entry<T>]> + Clone,
-    out: &mut [T],
-    add_term: impl Fn(Entry<T>, usize, Vector<T, S>, Vector<T, S>) -> Vector<T, S> + Copy,
+    lists: &Lists<T>,
+    out: &mut WeightsMut<T>,
+    add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S> + Copy,
 ) {
-    let padded = weights.ncols();
-    in_strips!(padded, lanes::<T, S>(), [8, 4, 2, 1], |first, V| {
-        for (entries, out) in lists.clone().zip(out.chunks_exact_mut(padded)) {
-            strip_sum::<T, S, V>(simd, weights, first, entries, out, add_term);
-        }
-    });
+    let ((features, padded), lanes) = (weights.dim(), lanes::<T, S>());
+    if features > CACHED_FEATURES {
+        in_strips!(padded, lanes, [8, 4, 2, 1], |first, V| {
+            strip_sums::<T, S, V, true>(simd, weights, first, lists, out, add_term)
+        });
+    } else {
+        in_strips!(padded, lanes, [5, 4, 2, 1], |first, V| {
+            strip_sums::<T, S, V, false>(simd, weights, first, lists, out, add_term)
+        });
+    }
 }
 
-/// `out[list][k] = x . w_k` for sparse rows.
 #[inline(always)]
-pub fn sparse_dots<'a, T: Real, S: Simd>(
+fn strip_sums<T: Real, S: Simd, const V: usize, const PREFETCH: bool>(
     simd: S,
     weights: &Weights<T>,
-    lists: impl Iterator<Item = &'a [Entry<T>]> + Clone,
-    out: &mut [T],
+    first: usize,
+    lists: &Lists<T>,
+    out: &mut WeightsMut<T>,
+    add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
+) {
+    let (weights, width) = (*weights, V * lanes::<T, S>());
+    let mut upcoming = lists.all().iter().skip(LOOKAHEAD);
+    for list in 0..lists.len() {
+        let mut sums = [splat(simd, T::ZERO); V];
+        for &entry in lists.get(list) {
+            if PREFETCH && let Some(next) = upcoming.next() {
+                prefetch(&line(&weights, next.index as usize)[first..first + width]);
+            }
+            let run = load_strip::<T, S, V>(simd, line(&weights, entry.index as usize), first);
+            for (sum, weight) in sums.iter_mut().zip(run) {
+                *sum = add_term(entry, weight, *sum);
+            }
+        }
+        store::<T, S>(&sums, &mut line_mut(out, list)[first..]);
+    }
+}
+
+/// `out[row][k] = x . w_k` for sparse rows.
+#[inline(always)]
+pub fn sparse_dots<T: Real, S: Simd>(
+    simd: S,
+    weights: &Weights<T>,
+    rows: &Lists<T>,
+    out: &mut WeightsMut<T>,
 ) {
     sum_terms(
         simd,
         weights,
-        lists,
+        rows,
         out,
         #[inline(always)]
-        |entry, _, weight, sum| weight.mul_add(entry.value, sum),
+        |entry, weight, sum| weight.mul_add(entry.value, sum),
     );
 }
 
 /// `out[list][k] = |w_k - origin|^2` over the listed features alone.
 #[inline(always)]
-pub fn partial_norms<'a, T: Real, S: Simd>(
+pub fn partial_norms<T: Real, S: Simd>(
     simd: S,
     weights: &Weights<T>,
     origin: &[T],
-    lists: impl Iterator<Item = &'a [Entry<T>]> + Clone,
-    out: &mut [T],
+    lists: &Lists<T>,
+    out: &mut WeightsMut<T>,
 ) {
     sum_terms(
         simd,
@@ -84,53 +107,119 @@ pub fn partial_norms<'a, T: Real, S: Simd>(
         lists,
         out,
         #[inline(always)]
-        |entry, _, weight, sum| {
+        |entry, weight, sum| {
             let offset = weight - origin.get(entry.index as usize).copied().unwrap_or(T::ZERO);
             offset.mul_add(offset, sum)
         },
     );
 }
 
+/// Puts a dense row into its place among tiles of `[feature][TILE]`.
 #[inline(always)]
-fn dense_strip<T: Real, S: Simd, const V: usize>(
-    simd: S,
-    weights: &Weights<T>,
-    first: usize,
-    rows: &[T],
-    out: &mut [T],
+pub fn write_tiled<T: Real>(row: &[T], index: usize, tiles: &mut [T]) {
+    let tile = &mut tiles[index / TILE * TILE * row.len()..];
+    for (values, &value) in tile.as_chunks_mut::<TILE>().0.iter_mut().zip(row) {
+        values[index % TILE] = value;
+    }
+}
+
+/// `sums[i] += values[i] * strip`.
+#[inline(always)]
+fn add_outer<T: Real, S: Simd, const V: usize>(
+    sums: &mut [[Vector<T, S>; V]; TILE],
+    values: &[T; TILE],
+    strip: [Vector<T, S>; V],
 ) {
-    let ((features, padded), lanes) = (weights.dim(), lanes::<T, S>());
-    let tiles = rows.chunks_exact(ROWS_AT_ONCE * features);
-    for (tile, out) in tiles.zip(out.chunks_exact_mut(ROWS_AT_ONCE * padded)) {
-        let mut sums = [[splat(simd, T::ZERO); V]; ROWS_AT_ONCE];
-        for (feature, values) in tile.as_chunks::<ROWS_AT_ONCE>().0.iter().enumerate() {
-            let run = &line(weights, feature)[first..first + V * lanes];
-            let mut loaded = [splat(simd, T::ZERO); V];
-            for (v, weight) in loaded.iter_mut().enumerate() {
-                *weight = load(simd, run, v * lanes);
-            }
-            for (sums, &value) in sums.iter_mut().zip(values) {
-                for (sum, weight) in sums.iter_mut().zip(loaded) {
-                    *sum = weight.mul_add(value, *sum);
-                }
-            }
-        }
-        for (row, sums) in sums.iter().enumerate() {
-            store::<T, S>(sums, &mut out[row * padded + first..]);
+    for (sums, &value) in sums.iter_mut().zip(values) {
+        for (sum, vector) in sums.iter_mut().zip(strip) {
+            *sum = vector.mul_add(value, *sum);
         }
     }
 }
 
-/// `out[row][k] = x . w_k` for dense rows, given as tiles of `[feature][ROWS_AT_ONCE]`.
+/// `out[row][k] = x . w_k` for dense rows, laid out by [`write_tiled`].
 #[inline(always)]
-pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &Weights<T>, rows: &[T], out: &mut [T]) {
-    let (padded, lanes) = (weights.ncols(), lanes::<T, S>());
-    let has_32_registers = size_of::<Vector<T, S>>() == 64 || cfg!(target_arch = "aarch64");
-    if has_32_registers {
-        in_strips!(padded, lanes, [4, 2, 1], |first, V| dense_strip::<T, S, V>(
-            simd, weights, first, rows, out
-        ));
-    } else {
-        in_strips!(padded, lanes, [2, 1], |first, V| dense_strip::<T, S, V>(simd, weights, first, rows, out));
-    }
+pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &Weights<T>, tiles: &[T], out: &mut WeightsMut<T>) {
+    let (weights, (features, padded)) = (*weights, weights.dim());
+    in_tile_strips!(padded, T, S, |first, V| {
+        for (index, tile) in tiles.chunks_exact(TILE * features).enumerate() {
+            let mut sums = [[splat(simd, T::ZERO); V]; TILE];
+            for (feature, values) in tile.as_chunks::<TILE>().0.iter().enumerate() {
+                add_outer::<T, S, V>(&mut sums, values, load_strip(simd, line(&weights, feature), first));
+            }
+            for (row, sums) in sums.iter().enumerate() {
+                store::<T, S>(sums, &mut line_mut(out, index * TILE + row)[first..]);
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn is_zero<T: Real>(values: &[T]) -> bool {
+    values.iter().fold(true, |all, &value| all & (value == T::ZERO))
+}
+
+/// `w_k += sum of factors[row][k] * x_row` for sparse rows.
+#[inline(always)]
+pub fn add_sparse_rows<T: Real, S: Simd>(
+    simd: S,
+    weights: &mut WeightsMut<T>,
+    rows: &Lists<T>,
+    factors: &Weights<T>,
+) {
+    let (mut weights, lanes) = (weights.view_mut(), lanes::<T, S>());
+    in_strips!(weights.ncols(), lanes, [4, 2, 1], |first, V| {
+        for row in 0..rows.len() {
+            if is_zero(&line(factors, row)[first..first + V * lanes]) {
+                continue;
+            }
+            let strip = load_strip::<T, S, V>(simd, line(factors, row), first);
+            let mut upcoming = rows.get(row).iter().skip(LOOKAHEAD);
+            for entry in rows.get(row) {
+                if let Some(next) = upcoming.next() {
+                    prefetch(&line_mut(&mut weights, next.index as usize)[first..first + V * lanes]);
+                }
+                let run = &mut line_mut(&mut weights, entry.index as usize)[first..first + V * lanes];
+                for (v, factor) in strip.iter().enumerate() {
+                    let sum = factor.mul_add(entry.value, load(simd, run, v * lanes));
+                    sum.store_slice(&mut run[v * lanes..][..lanes]);
+                }
+            }
+        }
+    });
+}
+
+/// The same for dense rows, laid end to end, each padded with zeros to a multiple of [`TILE`].
+#[inline(always)]
+pub fn add_dense_rows<T: Real, S: Simd>(
+    simd: S,
+    weights: &mut WeightsMut<T>,
+    rows: &[T],
+    factors: &Weights<T>,
+) {
+    let (factors, (features, padded)) = (*factors, weights.dim());
+    let (pieces, per_row) = (rows.as_chunks::<TILE>().0, features.div_ceil(TILE));
+    let mut moving = Vec::new();
+    in_tile_strips!(padded, T, S, |first, V| {
+        let strip = first..first + V * lanes::<T, S>();
+        moving.clear();
+        moving
+            .extend((0..pieces.len() / per_row).filter(|&row| !is_zero(&line(&factors, row)[strip.clone()])));
+        for piece in 0..if moving.is_empty() { 0 } else { per_row } {
+            let mut sums = [[splat(simd, T::ZERO); V]; TILE];
+            for &row in &moving {
+                let strip = load_strip(simd, line(&factors, row), first);
+                add_outer::<T, S, V>(&mut sums, &pieces[row * per_row + piece], strip);
+            }
+            for (offset, mut sums) in sums.into_iter().enumerate() {
+                if piece * TILE + offset < features {
+                    let line = line_mut(weights, piece * TILE + offset);
+                    sums.iter_mut()
+                        .zip(load_strip::<T, S, V>(simd, line, first))
+                        .for_each(|(sum, old)| *sum += old);
+                    store::<T, S>(&sums, &mut line[first..]);
+                }
+            }
+        }
+    });
 }

@@ -139,10 +139,22 @@ impl<T: Real> Lists<T> {
         &self.entries[start..self.ends[list]]
     }
 
+    /// The entries of all lists.
+    #[inline(always)]
+    pub fn all(&self) -> &[Entry<T>] {
+        &self.entries[..self.ends.last().copied().unwrap_or(0)]
+    }
+
+    #[inline(always)]
+    pub fn last_mut(&mut self) -> &mut [Entry<T>] {
+        let start = self.ends.len().checked_sub(2).map_or(0, |list| self.ends[list]);
+        &mut self.entries[start..self.ends[self.ends.len() - 1]]
+    }
+
     /// Adds a list of the row's stored values that `wanted` accepts.
     #[inline(always)]
     pub fn push(&mut self, row: Row<T>, wanted: impl Fn(T) -> bool) {
-        let start = self.ends.last().copied().unwrap_or(0);
+        let start = self.all().len();
         let room = start + row.values().len();
         if self.entries.len() < room {
             self.entries.resize(room, Entry::default());

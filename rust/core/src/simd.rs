@@ -90,6 +90,39 @@ pub fn load<T: Real, S: Simd>(simd: S, values: &[T], at: usize) -> Vector<T, S> 
     Vector::<T, S>::from_slice(simd, &values[at..at + lanes::<T, S>()])
 }
 
+/// The `V` vectors from `first` on.
+#[inline(always)]
+pub fn load_strip<T: Real, S: Simd, const V: usize>(
+    simd: S,
+    values: &[T],
+    first: usize,
+) -> [Vector<T, S>; V] {
+    let run = &values[first..first + V * lanes::<T, S>()];
+    let mut strip = [splat(simd, T::ZERO); V];
+    for (v, vector) in strip.iter_mut().enumerate() {
+        *vector = load(simd, run, v * lanes::<T, S>());
+    }
+    strip
+}
+
+#[inline(always)]
+pub fn group_mut<T>(values: &mut [T], first: usize) -> &mut [T; GROUP] {
+    values[first..].first_chunk_mut().expect("units are padded to whole groups")
+}
+
+/// Starts to bring `values` into the cache.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for value in values.iter().step_by(64 / size_of::<T>()) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch is only a hint that cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
+}
+
 /// Stores `vectors` side by side at the start of `out`.
 #[inline(always)]
 pub fn store<T: Real, S: Simd>(vectors: &[Vector<T, S>], out: &mut [T]) {

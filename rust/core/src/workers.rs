@@ -26,6 +26,11 @@ impl Workers {
         self.cancelled.load(Ordering::Relaxed)
     }
 
+    /// For a job that cannot keep more threads busy. It is never cancelled.
+    pub fn at_most(&self, threads: usize) -> Self {
+        Self::new(self.level, self.threads.min(threads))
+    }
+
     /// Runs every task. Threads take them from one queue, and each has one scratch space.
     pub fn each<Task, Scratch>(
         &self,
@@ -44,6 +49,9 @@ impl Workers {
         if self.threads == 1 {
             return drain();
         }
-        rayon::scope(|scope| (0..self.threads).for_each(|_| scope.spawn(|_| drain())));
+        rayon::in_place_scope(|scope| {
+            (1..self.threads).for_each(|_| scope.spawn(|_| drain()));
+            drain();
+        });
     }
 }

@@ -4,6 +4,7 @@
 
 use fearless_simd::{Simd, prelude::*};
 
+use crate::buffer::{Buffer, filled};
 use crate::neighborhood::{Neighborhood, Topology};
 use crate::rows::Entry;
 use crate::simd::{GROUP, in_strips, lanes, load, splat, store};
@@ -13,15 +14,15 @@ pub struct Smoother<'a> {
     /// The grid rows that hold a value, ascending, each with the start of its part of `spread`.
     sources: Vec<(isize, usize)>,
     /// For each source row and each profile, the values spread along the row.
-    spread: Vec<f64>,
-    out: Vec<f64>,
+    spread: Buffer<f64>,
+    out: Buffer<f64>,
 }
 
 impl<'a> Smoother<'a> {
     pub fn new(neighborhood: &'a Neighborhood) -> Self {
         let Topology { rows, cols, .. } = neighborhood.topology;
-        let spread = vec![0.0; rows * neighborhood.profile_count() * (cols + GROUP)];
-        Self { neighborhood, sources: Vec::new(), spread, out: vec![0.0; rows * cols + GROUP] }
+        let spread = filled(rows * neighborhood.profile_count() * (cols + GROUP), 0.0);
+        Self { neighborhood, sources: Vec::new(), spread, out: filled(rows * cols + GROUP, 0.0) }
     }
 
     /// Smooths `values`, which ascend by unit.
@@ -45,12 +46,12 @@ impl<'a> Smoother<'a> {
     #[inline(always)]
     fn along_rows<S: Simd>(&mut self, simd: S, mut values: &[Entry<f64>], pitch: usize) {
         let (cols, lanes) = (self.neighborhood.topology.cols, lanes::<f64, S>());
-        let (profiles, mut filled) = (self.neighborhood.profile_count(), 0);
+        let (profiles, mut used) = (self.neighborhood.profile_count(), 0);
         self.sources.clear();
         while let Some(head) = values.first() {
             let row = (head.index / cols as u32) as usize;
             let in_row = values.iter().take_while(|entry| (entry.index as usize) < (row + 1) * cols).count();
-            self.sources.push((row as isize, filled));
+            self.sources.push((row as isize, used));
             for profile in 0..profiles {
                 in_strips!(pitch, lanes, [5, 4, 3, 2, 1], |first, V| {
                     let mut sums = [splat(simd, 0.0f64); V];
@@ -59,9 +60,9 @@ impl<'a> Smoother<'a> {
                             self.neighborhood.profile(profile, row, entry.index as usize - row * cols);
                         add_scaled(simd, &mut sums, &shape[first..], entry.value);
                     }
-                    store::<f64, S>(&sums, &mut self.spread[filled + first..]);
+                    store::<f64, S>(&sums, &mut self.spread[used + first..]);
                 });
-                filled += pitch;
+                used += pitch;
             }
             values = &values[in_row..];
         }

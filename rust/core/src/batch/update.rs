@@ -6,10 +6,11 @@ use fearless_simd::{Simd, dispatch};
 use ndarray::Axis;
 
 use super::smooth::Smoother;
+use crate::buffer::{Buffer, collect, filled};
 use crate::codebook::{WeightsMut, add_up, line_mut, lines_per_task};
 use crate::neighborhood::Neighborhood;
 use crate::rows::{Entry, Row, Rows};
-use crate::simd::Real;
+use crate::simd::{Real, prefetch};
 use crate::workers::Workers;
 
 /// A total below this is too near underflow to divide by, and counts as no row at all.
@@ -68,8 +69,8 @@ impl Columns {
 /// `w_k <- old[k] * w_k + new[k] * smoothed sum`.
 struct Blend {
     totals: Vec<f64>,
-    old: Vec<f64>,
-    new: Vec<f64>,
+    old: Buffer<f64>,
+    new: Buffer<f64>,
 }
 
 impl Blend {
@@ -92,12 +93,12 @@ impl Blend {
                 *total = 0.0;
             }
         }
-        Self { totals, old, new }
+        Self { totals, old: collect(old), new: collect(new) }
     }
 
     #[inline(always)]
     fn apply<T: Real>(&self, smoothed: &[f64], line: &mut [T], norms: &mut [f64]) {
-        let factors = self.old.iter().zip(&self.new);
+        let factors = self.old.iter().zip(self.new.iter());
         for (((weight, norm), sum), (old, new)) in line.iter_mut().zip(norms).zip(smoothed).zip(factors) {
             *weight = T::flushed(old * weight.wide() + new * sum);
             *norm += weight.wide() * weight.wide();
@@ -115,7 +116,7 @@ pub fn update<T: Real>(
     let smoother = || Smoother::new(update.neighborhood);
     let complete = dispatch!(workers.level, simd => Blend::new(simd, update, &mut smoother(), &[]));
     let step = lines_per_task(features);
-    let mut norms = vec![0.0; features.div_ceil(step) * padded];
+    let mut norms = filled(features.div_ceil(step) * padded, 0.0);
     workers.each(
         weights.axis_chunks_iter_mut(Axis(0), step).zip(norms.chunks_mut(padded)).enumerate(),
         || (smoother(), Columns::default(), Columns::default()),
@@ -127,6 +128,7 @@ pub fn update<T: Real>(
             }
             dispatch!(workers.level, simd => {
                 for local in 0..lines.nrows() {
+                    prefetch(line_mut(&mut lines, local));
                     let own;
                     let blend = if gaps.get(local).is_empty() {
                         &complete

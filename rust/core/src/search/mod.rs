@@ -17,7 +17,7 @@ use crate::simd::Real;
 use crate::workers::Workers;
 use exact::Exact;
 pub use leave_one_out::LeaveOneOut;
-use screen::{Block, Screen};
+use screen::Screen;
 use select::Selector;
 
 /// Turns the measure that kernels compare (squared, if Euclidean) into the distance.
@@ -49,7 +49,7 @@ pub fn nearest<T: Real>(
     let tasks = units.chunks_mut(step * count).zip(distances.chunks_mut(step * count)).enumerate();
     workers.each(
         tasks.take_while(|_| !workers.is_cancelled()),
-        || (Block::default(), Exact::new(&screen), Selector::new(query, codebook)),
+        || (screen.block(step), Exact::new(&screen), Selector::new(query, codebook)),
         |(block, exact, selector), (task, (units, distances))| {
             dispatch!(workers.level, simd => {
                 screen.multiply(simd, block, task * step..task * step + units.len() / count);
@@ -70,7 +70,7 @@ pub fn distances<T: Real>(rows: Rows<T>, codebook: Codebook<T>, out: &mut [T], w
     let step = screen.block_rows(workers.threads);
     workers.each(
         out.chunks_mut(step * codebook.units).enumerate().take_while(|_| !workers.is_cancelled()),
-        || (Block::default(), Exact::new(&screen)),
+        || (screen.block(step), Exact::new(&screen)),
         |(block, exact), (task, out)| {
             dispatch!(workers.level, simd => {
                 screen.multiply(simd, block, task * step..task * step + out.len() / codebook.units);

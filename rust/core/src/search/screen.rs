@@ -4,37 +4,37 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, prelude::*};
 
+use crate::buffer::{Buffer, Table, collect};
 use crate::codebook::{Codebook, Frame, Metric, inverse_length};
-use crate::products::{ROWS_AT_ONCE, dense_dots, partial_norms, sparse_dots};
+use crate::products::{TILE, dense_dots, partial_norms, sparse_dots, write_tiled};
 use crate::rows::{Lists, Row, Rows};
 use crate::simd::{Real, lanes, load, minimum, next_within, splat};
 use crate::workers::Workers;
 
 /// All threads' scores together take at most about this much memory.
-const SCORE_BYTES: usize = 16 << 20;
+const SCORE_BYTES: usize = 32 << 20;
 
 /// A unit's score is `base + gain * dot`. It is infinite if the unit may not win.
 pub struct Screen<'a, T> {
     pub rows: Rows<'a, T>,
     pub codebook: Codebook<'a, T>,
     pub frame: &'a Frame<T>,
-    base: Vec<T>,
-    gain: Vec<T>,
+    base: Buffer<T>,
+    gain: Buffer<T>,
     origin_length: f64,
     longest_unit: f64,
 }
 
 /// One thread's rows and their scores.
-#[derive(Default)]
 pub struct Block<T> {
     nonzero: Lists<T>,
     missing: Lists<T>,
     row: Vec<T>,
     tiles: Vec<T>,
     facts: Vec<RowFacts>,
-    scores: Vec<T>,
+    scores: Table<T>,
     /// The share of each unit's norm that lies in the features a row misses.
-    absent: Vec<T>,
+    absent: Table<T>,
 }
 
 /// Of a row `x`, less the frame's origin.
@@ -97,7 +97,7 @@ impl<'a, T: Real> Screen<'a, T> {
         // Moving the origin would fill sparse rows in, and would change angles.
         let frame =
             if euclidean && !rows.mostly_zero { codebook.centered(workers) } else { codebook.plain(workers) };
-        let (base, gain) = (frame.norms.iter().enumerate())
+        let (base, gain): (Vec<T>, Vec<T>) = (frame.norms.iter().enumerate())
             .map(|(unit, &norm)| {
                 if unit >= codebook.units || eligible.is_some_and(|eligible| !eligible[unit]) {
                     (T::INFINITY, T::ZERO)
@@ -110,6 +110,7 @@ impl<'a, T: Real> Screen<'a, T> {
             .unzip();
         let longest_unit =
             frame.norms[..codebook.units].iter().fold(0.0, |most, &norm| norm.max(most)).sqrt();
+        let (base, gain) = (collect(base), collect(gain));
         Self { rows, codebook, frame, base, gain, origin_length: length(&frame.origin), longest_unit }
     }
 
@@ -121,15 +122,25 @@ impl<'a, T: Real> Screen<'a, T> {
         let wanted = if self.rows.mostly_zero { features / 4 } else { features.min(96) };
         let most = wanted.max(24).max(8192 / padded).min(fit_in_memory).max(1);
         let tasks = self.rows.len.div_ceil(most).next_multiple_of(threads).max(1);
-        self.rows.len.div_ceil(tasks).max(1).next_multiple_of(ROWS_AT_ONCE)
+        self.rows.len.div_ceil(tasks).max(1).next_multiple_of(TILE)
+    }
+
+    pub fn block(&self, rows: usize) -> Block<T> {
+        Block {
+            nonzero: Lists::default(),
+            missing: Lists::default(),
+            row: Vec::new(),
+            tiles: Vec::new(),
+            facts: Vec::new(),
+            scores: Table::new(rows, self.base.len(), T::ZERO),
+            absent: Table::new(0, 0, T::ZERO),
+        }
     }
 
     /// Fills the block with the dot products of these rows with all units.
     #[inline(always)]
     pub fn multiply<S: Simd>(&self, simd: S, block: &mut Block<T>, rows: Range<usize>) {
         let weights = &self.codebook.weights;
-        let (count, padded) = (rows.len(), weights.ncols());
-        block.scores.resize(count.next_multiple_of(ROWS_AT_ONCE) * padded, T::ZERO);
         block.facts.clear();
         block.missing.clear();
         for row in rows.clone() {
@@ -137,15 +148,16 @@ impl<'a, T: Real> Screen<'a, T> {
         }
         if self.rows.mostly_zero {
             self.pack_sparse(block, rows);
-            sparse_dots(simd, weights, (0..count).map(|row| block.nonzero.get(row)), &mut block.scores);
+            sparse_dots(simd, weights, &block.nonzero, &mut block.scores.view_mut());
         } else {
             self.pack_dense(block, rows);
-            dense_dots(simd, weights, &block.tiles, &mut block.scores);
+            dense_dots(simd, weights, &block.tiles, &mut block.scores.view_mut());
         }
-        let missing = (0..count).map(|row| block.missing.get(row));
-        if missing.clone().any(|features| !features.is_empty()) {
-            block.absent.resize(count * padded, T::ZERO);
-            partial_norms(simd, weights, &self.frame.origin, missing, &mut block.absent);
+        if !block.missing.all().is_empty() {
+            if block.absent.is_empty() {
+                block.absent = Table::new(block.scores.view().nrows(), weights.ncols(), T::ZERO);
+            }
+            partial_norms(simd, weights, &self.frame.origin, &block.missing, &mut block.absent.view_mut());
         }
     }
 
@@ -164,7 +176,7 @@ impl<'a, T: Real> Screen<'a, T> {
     fn pack_dense(&self, block: &mut Block<T>, rows: Range<usize>) {
         let width = self.rows.width;
         block.row.resize(width, T::ZERO);
-        block.tiles.resize(rows.len().next_multiple_of(ROWS_AT_ONCE) * width, T::ZERO);
+        block.tiles.resize(rows.len().next_multiple_of(TILE) * width, T::ZERO);
         for (local, row) in rows.enumerate() {
             self.rows.get(row).write_dense(&mut block.row);
             for (value, &center) in block.row.iter_mut().zip(&self.frame.origin) {
@@ -175,24 +187,20 @@ impl<'a, T: Real> Screen<'a, T> {
             }
             let (norm, dot_with_origin) = (dot(&block.row, &block.row), dot(&block.row, &self.frame.origin));
             block.facts.push(RowFacts { terms: width, norm, dot_with_origin });
-            let tile = &mut block.tiles[local / ROWS_AT_ONCE * ROWS_AT_ONCE * width..];
-            for (values, &value) in tile.as_chunks_mut::<ROWS_AT_ONCE>().0.iter_mut().zip(&block.row) {
-                values[local % ROWS_AT_ONCE] = value;
-            }
+            write_tiled(&block.row, local, &mut block.tiles);
         }
     }
 
     /// Turns one row's dot products into scores.
     #[inline(always)]
     pub fn estimates<'b, S: Simd>(&self, simd: S, block: &'b mut Block<T>, local: usize) -> Estimates<'b, T> {
-        let padded = self.base.len();
-        let scores = &mut block.scores[local * padded..][..padded];
+        let scores = block.scores.line_mut(local);
         let RowFacts { terms, norm, dot_with_origin } = block.facts[local];
         let missing = block.missing.get(local).len();
         let mut least = self.score(simd, scores);
         let mut missing_error = 0.0;
         if missing > 0 {
-            let size = self.leave_out(scores, &block.absent[local * padded..][..padded]);
+            let size = self.leave_out(scores, block.absent.line(local));
             missing_error = (missing + terms + 8) as f64 * T::ROUNDOFF * size;
             least = minimum(simd, scores);
         }
@@ -240,7 +248,7 @@ impl<'a, T: Real> Screen<'a, T> {
             return self.longest_unit.powi(2);
         }
         let mut most_bits = 0;
-        for ((score, absent), gain) in scores.iter_mut().zip(absent).zip(&self.gain) {
+        for ((score, absent), gain) in scores.iter_mut().zip(absent).zip(self.gain.iter()) {
             let growth = 1.0 / (1.0 - absent.wide() * gain.wide() * gain.wide()).max(T::ROUNDOFF);
             *score = T::of(score.wide() * growth.sqrt());
             most_bits = growth.to_bits().max(most_bits);

@@ -1,0 +1,100 @@
+//! The rule as written, on one thread. Its differences cannot cancel, and it can skip missing
+//! values, but a step costs the whole width of the data.
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+
+use super::Steps;
+use super::rule::Puller;
+use crate::buffer::{Table, filled};
+use crate::codebook::{Metric, WeightsMut, inverse_length, line_mut, scale_line};
+use crate::products::{partial_norms, sum_terms};
+use crate::rows::{Entry, Lists, Row};
+use crate::simd::{GROUP, Real, group_mut, lanes, load, splat};
+use crate::workers::Workers;
+
+/// Returns the sum of the distances from each row to its winner. Cosine units must have length 1.
+pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &Workers) -> f64 {
+    let ((width, padded), cosine) = (weights.dim(), steps.metric == Metric::Cosine);
+    let (mut puller, mut present) = (Puller::new(steps), Lists::default());
+    let (mut row, mut pulls) = (vec![T::ZERO; width], filled(padded, T::ZERO));
+    let mut norms = Table::new(1, padded, T::ZERO);
+    dispatch!(workers.level, simd => {
+        for (step, &index) in steps.order.iter().enumerate().take_while(|_| !workers.is_cancelled()) {
+            steps.rows.get(index as usize).write_dense(&mut row);
+            if cosine {
+                let scale = inverse_length(Row::Dense(&row).squared_length());
+                if scale == 0.0 {
+                    puller.error += 1.0;
+                    continue;
+                }
+                row.iter_mut().for_each(|value| *value = T::of(value.wide() * scale));
+            }
+            present.clear();
+            present.push(Row::Dense(&row), |value| !value.is_missing());
+
+            let mut out = WeightsMut::from_shape((1, padded), &mut puller.measures).expect("one line");
+            sum_terms(simd, &weights.view(), &present, &mut out, #[inline(always)] |entry, weight, sum| {
+                (weight - entry.value).mul_add(weight - entry.value, sum)
+            });
+            if cosine {
+                partial_norms(simd, &weights.view(), &[], &present, &mut norms.view_mut());
+                to_angles(&mut puller.measures, norms.line(0), present.get(0).len() == width);
+            }
+            puller.write_pulls(simd, step, &mut pulls);
+            for &first in &puller.moving {
+                blend(simd, weights, first, present.get(0), group_mut(&mut pulls, first));
+                if cosine {
+                    normalize(weights, first);
+                }
+            }
+        }
+    });
+    puller.error
+}
+
+/// `|x - w|^2` becomes `1 - cos`, given `|x| = 1` and `|w|^2` over the same features.
+#[inline(always)]
+fn to_angles<T: Real>(measures: &mut [T], norms: &[T], complete: bool) {
+    for (measure, norm) in measures.iter_mut().zip(norms) {
+        let (squared, norm) = (measure.wide(), norm.wide());
+        *measure = T::of(match (norm > 16.0 * T::ROUNDOFF, complete) {
+            (false, _) => 1.0,
+            (true, true) => 0.5 * squared,
+            (true, false) => 1.0 - 0.5 * (1.0 + norm - squared) / norm.sqrt(),
+        });
+    }
+}
+
+/// `w <- (w - b w) + b x` for one group, which is exact both for `b = 0` and for `b = 1`.
+#[inline(always)]
+fn blend<T: Real, S: Simd>(
+    simd: S,
+    weights: &mut WeightsMut<T>,
+    first: usize,
+    row: &[Entry<T>],
+    pulls: &[T; GROUP],
+) {
+    let (mut weights, pulls, lanes) = (weights.view_mut(), *pulls, lanes::<T, S>());
+    let (zero, negligible) = (splat(simd, T::ZERO), splat(simd, T::of(T::NEGLIGIBLE)));
+    for entry in row {
+        let group = group_mut(line_mut(&mut weights, entry.index as usize), first);
+        for (v, stored) in group.chunks_exact_mut(lanes).enumerate() {
+            let (old, pull) = (load(simd, stored, 0), load(simd, &pulls, v * lanes));
+            let new = pull.mul_add(entry.value, (-pull).mul_add(old, old));
+            new.abs().simd_lt(negligible).select(zero, new).store_slice(stored);
+        }
+    }
+}
+
+#[inline(always)]
+fn normalize<T: Real>(weights: &mut WeightsMut<T>, first: usize) {
+    let mut factors = [0.0; GROUP];
+    for feature in 0..weights.nrows() {
+        let group = group_mut(line_mut(weights, feature), first);
+        factors.iter_mut().zip(group).for_each(|(norm, weight)| *norm += weight.wide() * weight.wide());
+    }
+    factors.iter_mut().for_each(|norm| *norm = inverse_length(*norm));
+    for feature in 0..weights.nrows() {
+        scale_line(group_mut(line_mut(weights, feature), first), &factors);
+    }
+}

@@ -1,0 +1,190 @@
+//! The rescaling form, `w_k = g_k z_k`, taken a run of steps at a time.
+//!
+//! A step changes a later row's dot products in a way that needs no weights:
+//!
+//! ```text
+//! x_t . w  <-  (1 - b) x_t . w + b (x_t . x_s)
+//! ```
+//!
+//! So all threads first multiply a run of rows with their own shares of the units. One thread
+//! then takes the steps in order, on those products alone, and all threads add the rows to their
+//! shares. These are exactly the steps of the plain rule, but threads meet only once a run.
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+use ndarray::{Axis, s};
+
+use super::Steps;
+use super::ledger::{Debt, Ledger};
+use super::rule::Puller;
+use super::run::Run;
+use crate::buffer::{Buffer, Table, collect};
+use crate::codebook::{Metric, WeightsMut, line_mut, scale_line};
+use crate::products::TILE;
+use crate::simd::{GROUP, Real, group_mut, lanes, load, prefetch};
+use crate::workers::Workers;
+
+/// A share of fewer multiply-adds a step does not pay for waking a thread.
+const LEAST_SHARE: usize = 30_000;
+/// Cosine scales can also grow, which would push the stored weights toward underflow.
+const LARGEST_SCALE: f64 = 1e6;
+
+/// The steps of a run, as `w <- keeps[t] w + pulls[t] x_t`.
+struct Moves<T> {
+    keeps: Table<T>,
+    pulls: Table<T>,
+}
+
+/// Returns the sum of the distances from each row to its winner. No row's squared length may be
+/// above `largest_norm`. The weights are only meaningful after [`Ledger::settle`].
+pub fn train<T: Real>(
+    weights: &mut WeightsMut<T>,
+    ledger: &mut Ledger,
+    steps: &Steps<T>,
+    largest_norm: f64,
+    workers: &Workers,
+) -> f64 {
+    let (features, padded) = weights.dim();
+    let run_length = if padded >= 256 { 3 * GROUP } else { GROUP };
+    let table = |width| Table::new(run_length.next_multiple_of(TILE), width, T::ZERO);
+    let (mut dots, mut gram) = (table(padded), table(run_length));
+    let mut moves = Moves { keeps: table(padded), pulls: table(padded) };
+    let mut as_units = Table::new(features, run_length, T::ZERO);
+    let (mut taken, mut next) = (Run::default(), Run::default());
+    let (mut old_debts, mut new_debts) = (Vec::new(), Vec::new());
+    let mut puller = Puller::new(steps);
+
+    // A smaller scale could make `z_k . x` overflow.
+    let row_norm = if steps.metric == Metric::Cosine { 1.0 } else { largest_norm.max(1.0) };
+    let least_scale =
+        (ledger.norms.iter().fold(row_norm, |most, &norm| norm.max(most)) / T::HUGE).max(1e-140);
+    let per_row = if steps.rows.mostly_zero { steps.rows.stored() / steps.rows.len.max(1) } else { features };
+    let shares = workers.threads.min(per_row * padded / LEAST_SHARE).max(1);
+    let share = padded.div_ceil(shares).next_multiple_of(GROUP);
+
+    let mut start = 0;
+    loop {
+        let paused = ledger.is_stale() || workers.is_cancelled();
+        let end = if paused { start } else { steps.order.len().min(start + run_length) };
+        dispatch!(workers.level, _ => next.load(steps, start..end));
+        puller.error += (end - start - next.steps.len()) as f64;
+        old_debts.clear();
+        if ledger.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale)) {
+            ledger.begin_era();
+            ledger.collect_debts(taken.features(), &mut old_debts);
+        }
+        ledger.collect_debts(next.features(), &mut new_debts);
+
+        let (mut all_dots, mut all_pulls) = (dots.view_mut(), moves.pulls.view_mut());
+        let tasks = (weights.axis_chunks_iter_mut(Axis(1), share))
+            .zip(all_dots.axis_chunks_iter_mut(Axis(1), share))
+            .zip(all_pulls.axis_chunks_iter_mut(Axis(1), share))
+            .enumerate();
+        let overlaps = std::sync::Mutex::new(Some((&mut as_units, &mut gram)));
+        workers.at_most(shares).each(tasks, || (), |(), (index, ((mut weights, mut dots), mut pulls))| {
+            let units = index * share..index * share + weights.ncols();
+            let scales = &ledger.scales[units.clone()];
+            dispatch!(workers.level, simd => {
+                pay(&mut weights, units.start, ledger, &old_debts);
+                to_factors(&mut pulls, &moves.keeps, units.start, scales, taken.steps.len());
+                taken.add_to(simd, &mut weights, &pulls.slice(s![..taken.steps.len(), ..]));
+                pay(&mut weights, units.start, ledger, &new_debts);
+                next.dots(simd, &weights.view(), &mut dots);
+                (0..next.steps.len()).for_each(#[inline(always)] |row| scale_line(line_mut(&mut dots, row), scales));
+                // Whoever is done first multiplies the rows with each other.
+                let first_done = overlaps.lock().expect("another worker failed").take();
+                if let Some((as_units, gram)) = first_done {
+                    next.write_as_units(as_units, false);
+                    next.dots(simd, &as_units.view(), &mut gram.view_mut());
+                    next.write_as_units(as_units, true);
+                }
+            })
+        });
+
+        dispatch!(workers.level, simd => take_steps(simd, &next, (&mut dots, &gram), ledger, &mut puller, &mut moves));
+        std::mem::swap(&mut taken, &mut next);
+        if start == end {
+            if start == steps.order.len() || workers.is_cancelled() {
+                return puller.error;
+            }
+            ledger.refresh(weights, steps.units, steps.metric, workers);
+        }
+        start = end;
+    }
+}
+
+#[inline(always)]
+fn pay<T: Real>(weights: &mut WeightsMut<T>, first_unit: usize, ledger: &Ledger, debts: &[Debt]) {
+    for (index, &(feature, era)) in debts.iter().enumerate() {
+        if let Some(&(upcoming, _)) = debts.get(index + 1) {
+            prefetch(line_mut(weights, upcoming as usize));
+        }
+        scale_line(line_mut(weights, feature as usize), &ledger.arrears[usize::from(era)][first_unit..]);
+    }
+}
+
+/// Turns each pull into what is left of it after the later steps, over the final scale.
+#[inline(always)]
+fn to_factors<T: Real>(
+    pulls: &mut WeightsMut<T>,
+    keeps: &Table<T>,
+    first_unit: usize,
+    scales: &[f64],
+    count: usize,
+) {
+    let mut left: Buffer<f64> = collect(scales.iter().map(|scale| 1.0 / scale));
+    for step in (0..count).rev() {
+        let units = line_mut(pulls, step).iter_mut().zip(&keeps.line(step)[first_unit..]);
+        for ((pull, keep), left) in units.zip(left.iter_mut()) {
+            *pull = T::flushed(pull.wide() * *left);
+            *left *= keep.wide();
+        }
+    }
+}
+
+/// Takes the run's steps on its dot products, and on the ledger's scales and norms.
+#[inline(always)]
+fn take_steps<T: Real, S: Simd>(
+    simd: S,
+    run: &Run<T>,
+    (dots, gram): (&mut Table<T>, &Table<T>),
+    ledger: &mut Ledger,
+    puller: &mut Puller<T>,
+    moves: &mut Moves<T>,
+) {
+    let (cosine, lanes) = (puller.metric() == Metric::Cosine, lanes::<T, S>());
+    for (local, &(step, row_norm)) in run.steps.iter().enumerate() {
+        for ((measure, dot), norm) in
+            puller.measures.iter_mut().zip(dots.line(local)).zip(ledger.norms.iter())
+        {
+            *measure = T::of(if cosine { 1.0 - dot.wide() } else { row_norm + norm - 2.0 * dot.wide() });
+        }
+        let (keeps, pulls) = (moves.keeps.line_mut(local), moves.pulls.line_mut(local));
+        puller.write_pulls(simd, step, pulls);
+        keeps.fill(T::of(1.0));
+        for &first in &puller.moving {
+            let (scales, norms) = (group_mut(&mut ledger.scales, first), group_mut(&mut ledger.norms, first));
+            let (own, mut pull, mut keep) =
+                (*group_mut(dots.line_mut(local), first), *group_mut(pulls, first), [T::ZERO; GROUP]);
+            let (mut new_scales, mut new_norms) = (*scales, *norms);
+            for lane in 0..GROUP {
+                let b = pull[lane].wide();
+                let a = 1.0 - b;
+                let norm = a * a * new_norms[lane] + b * b * row_norm + 2.0 * a * b * own[lane].wide();
+                // A cosine unit that the row has just cancelled has no direction to restore.
+                let restore = cosine && norm > 16.0 * T::ROUNDOFF;
+                let stretch = if restore { 1.0 / norm.sqrt() } else { 1.0 };
+                new_norms[lane] = if restore { 1.0 } else { norm };
+                new_scales[lane] *= a * stretch;
+                (keep[lane], pull[lane]) = (T::of(a * stretch), T::of(b * stretch));
+            }
+            (*scales, *norms) = (new_scales, new_norms);
+            (*group_mut(keeps, first), *group_mut(pulls, first)) = (keep, pull);
+            for (later, &overlap) in gram.line(local)[..run.steps.len()].iter().enumerate().skip(local + 1) {
+                for (v, dot) in group_mut(dots.line_mut(later), first).chunks_exact_mut(lanes).enumerate() {
+                    let kept = load(simd, dot, 0) * load(simd, &keep, v * lanes);
+                    load(simd, &pull, v * lanes).mul_add(overlap, kept).store_slice(dot);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! How far each unit moves in a step: `b_k`, from the row's distances to the units.
+
+use fearless_simd::Simd;
+
+use super::Steps;
+use crate::buffer::{Buffer, filled};
+use crate::codebook::Metric;
+use crate::neighborhood::{Neighborhood, Topology};
+use crate::search::distance;
+use crate::simd::{GROUP, Real, minimum, next_within};
+
+#[derive(Clone, Copy)]
+pub enum Rule<'a> {
+    /// By nearness to the winner on a grid, with a radius for each step.
+    Map(Topology, &'a [f64]),
+}
+
+pub struct Puller<'a, T> {
+    steps: &'a Steps<'a, T>,
+    neighborhood: Option<Neighborhood>,
+    /// Filled by the caller before each step: squared distances, or `1 - cos`.
+    pub measures: Buffer<T>,
+    /// The first units of the groups that move in this step.
+    pub moving: Vec<usize>,
+    /// The sum of the distances from the rows to their winners so far.
+    pub error: f64,
+}
+
+impl<'a, T: Real> Puller<'a, T> {
+    pub fn new(steps: &'a Steps<'a, T>) -> Self {
+        let measures = filled(steps.units.next_multiple_of(GROUP), T::ZERO);
+        Self { steps, neighborhood: None, measures, moving: Vec::new(), error: 0.0 }
+    }
+
+    pub fn metric(&self) -> Metric {
+        self.steps.metric
+    }
+
+    #[inline(always)]
+    pub fn write_pulls<S: Simd>(&mut self, simd: S, step: usize, pulls: &mut [T]) {
+        self.measures[self.steps.units..].fill(T::INFINITY);
+        let (least, rate) = (minimum(simd, &self.measures), self.steps.rates[step]);
+        self.error += distance(self.steps.metric, least.wide());
+        pulls.fill(T::ZERO);
+        match self.steps.rule {
+            Rule::Map(topology, radii) => {
+                let neighborhood = self.neighborhood.get_or_insert_with(|| Neighborhood::new(topology, 0.0));
+                neighborhood.set_radius(radii[step]);
+                neighborhood.write_pulls(
+                    next_within(simd, &self.measures, 0, least).unwrap_or(0),
+                    rate,
+                    pulls,
+                );
+            }
+        }
+        self.moving.clear();
+        for (group, pulls) in pulls.as_chunks::<GROUP>().0.iter().enumerate() {
+            if pulls.iter().fold(false, |any, &pull| any | (pull != T::ZERO)) {
+                self.moving.push(group * GROUP);
+            }
+        }
+    }
+}

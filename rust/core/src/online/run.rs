@@ -1,0 +1,111 @@
+//! A run of consecutive steps: their rows, in the layouts that the products need.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use super::Steps;
+use crate::buffer::Table;
+use crate::codebook::{Metric, Weights, WeightsMut, inverse_length};
+use crate::products::{TILE, add_dense_rows, add_sparse_rows, dense_dots, sparse_dots, write_tiled};
+use crate::rows::Lists;
+use crate::simd::Real;
+
+#[derive(Default)]
+pub struct Run<T> {
+    /// The steps that train, each with its row's `|x|^2`.
+    pub steps: Vec<(usize, f64)>,
+    width: usize,
+    mostly_zero: bool,
+    nonzero: Lists<T>,
+    dense: Vec<T>,
+    tiles: Vec<T>,
+}
+
+impl<T: Real> Run<T> {
+    /// Takes the rows of these steps, at length 1 for the cosine, where zero rows are left out.
+    #[inline(always)]
+    pub fn load(&mut self, all: &Steps<T>, wanted: Range<usize>) {
+        (self.width, self.mostly_zero) = (all.rows.width, all.rows.mostly_zero);
+        let pitch = self.width.next_multiple_of(TILE);
+        self.steps.clear();
+        self.nonzero.clear();
+        for step in wanted {
+            let (row, local) = (all.rows.get(all.order[step] as usize), self.steps.len());
+            let (norm, cosine) = (row.squared_length(), all.metric == Metric::Cosine);
+            if cosine && norm == 0.0 {
+                continue;
+            }
+            self.steps.push((step, if cosine { 1.0 } else { norm }));
+            let scale = if cosine { inverse_length(norm) } else { 1.0 };
+            if self.mostly_zero {
+                self.nonzero.push_nonzero(row);
+                self.nonzero
+                    .last_mut()
+                    .iter_mut()
+                    .for_each(|entry| entry.value = T::of(entry.value.wide() * scale));
+            } else {
+                self.dense.resize(self.dense.len().max((local + 1) * pitch), T::ZERO);
+                self.tiles.resize(self.tiles.len().max((local + TILE) * self.width), T::ZERO);
+                let values = &mut self.dense[local * pitch..][..self.width];
+                row.write_dense(values);
+                values.iter_mut().for_each(|value| *value = T::of(value.wide() * scale));
+                write_tiled(values, local, &mut self.tiles);
+            }
+        }
+    }
+
+    /// The features that the rows touch, perhaps more than once.
+    pub fn features(&self) -> impl Iterator<Item = u32> {
+        let all = if self.mostly_zero || self.steps.is_empty() { 0 } else { self.width as u32 };
+        self.nonzero.all().iter().map(|entry| entry.index).chain(0..all)
+    }
+
+    /// `out[row][k] = x . w_k`.
+    #[inline(always)]
+    pub fn dots<S: Simd>(&self, simd: S, weights: &Weights<T>, out: &mut WeightsMut<T>) {
+        if self.mostly_zero {
+            sparse_dots(simd, weights, &self.nonzero, out);
+        } else {
+            dense_dots(
+                simd,
+                weights,
+                &self.tiles[..self.steps.len().next_multiple_of(TILE) * self.width],
+                out,
+            );
+        }
+    }
+
+    /// `w_k += sum of factors[row][k] * x_row`.
+    #[inline(always)]
+    pub fn add_to<S: Simd>(&self, simd: S, weights: &mut WeightsMut<T>, factors: &Weights<T>) {
+        if self.mostly_zero {
+            add_sparse_rows(simd, weights, &self.nonzero, factors);
+        } else {
+            add_dense_rows(
+                simd,
+                weights,
+                &self.dense[..self.steps.len() * self.width.next_multiple_of(TILE)],
+                factors,
+            );
+        }
+    }
+
+    /// Lays the rows out like a codebook, in a table of zeros; or erases them again.
+    #[inline(always)]
+    pub fn write_as_units(&self, table: &mut Table<T>, erase: bool) {
+        for local in 0..self.steps.len() {
+            if self.mostly_zero {
+                for entry in self.nonzero.get(local) {
+                    table.line_mut(entry.index as usize)[local] = if erase { T::ZERO } else { entry.value };
+                }
+            } else if !erase {
+                let values = &self.dense[local * self.width.next_multiple_of(TILE)..][..self.width];
+                values
+                    .iter()
+                    .enumerate()
+                    .for_each(|(feature, &value)| table.line_mut(feature)[local] = value);
+            }
+        }
+    }
+}
