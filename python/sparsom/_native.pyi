@@ -33,7 +33,7 @@ class _Codebook:
         gaps: bool,
     ) -> tuple[Array, Indices, Indices, Array]: ...
     def batch_update(
-        self, runner: _Runner, won: _Fields, reach: tuple[_Fields, float], inertia: Array
+        self, runner: _Runner, won: _Fields, reach: tuple[_Fields, float], inertia: Array, next_search: int | None
     ) -> Array: ...
     def online_steps(
         self, runner: _Runner, data: _Fields, steps: _Fields, topology: _Fields

@@ -13,9 +13,20 @@ class LastUpdate(NamedTuple):
 
     winners: Indices
     sample_weight: Array | None
+    update: "Update"
+    totals: Array
+
+
+class Update(NamedTuple):
+    """How a batch update moves the units."""
+
     neighborhood: Neighborhood
     radius: float
-    totals: Array
+    #: The old weights count as this many rows.
+    inertia: Array
+    #: The number of rows in the next search, if they are sparse and suit the expanded distance,
+    #: and only another update follows. The engine may then leave weights unwritten.
+    next_search: int | None = None
 
 
 class Steps(NamedTuple):
@@ -50,7 +61,7 @@ class Engine(Protocol):
         """The rows added up by winner."""
 
     def batch_update(
-        self, won: UnitSums, neighborhood: Neighborhood, radius: float, inertia: Array
+        self, won: UnitSums, update: Update
     ) -> Array:
         """Move each unit to its neighbourhood's mean. Returns ``n_k``."""
 

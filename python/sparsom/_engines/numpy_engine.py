@@ -6,9 +6,8 @@ import numpy as np
 
 from sparsom import reference
 from sparsom._data.rows import Rows, slices
-from sparsom._engines.base import LastUpdate, Steps
+from sparsom._engines.base import LastUpdate, Steps, Update
 from sparsom._types import Array, Indices, Metric
-from sparsom.grid import Neighborhood
 
 _DISTANCES_AT_ONCE = 1 << 21
 
@@ -54,7 +53,7 @@ class NumpyEngine:
         for part, distances in self._distance_blocks(rows):
             ranked = distances
             if last is not None:
-                own = last.neighborhood.influence(last.winners[part], last.radius)
+                own = last.update.neighborhood.influence(last.winners[part], last.update.radius)
                 if last.sample_weight is not None:
                     own *= np.minimum(last.sample_weight[part, None], 1)
                 ranked = reference.leave_one_out(distances, own, last.totals, lengths, self._metric)
@@ -76,8 +75,9 @@ class NumpyEngine:
         return reference.unit_sums(X, winners, len(self._weights), weights, self._metric)
 
     def batch_update(
-        self, won: reference.UnitSums, neighborhood: Neighborhood, radius: float, inertia: Array
+        self, won: reference.UnitSums, update: Update
     ) -> Array:
+        neighborhood, radius, inertia, _ = update
         influence = neighborhood.influence(np.arange(len(self._weights)), radius)
         self._weights[:], totals = reference.batch_update(self._trainable, won, influence, inertia)
         return totals

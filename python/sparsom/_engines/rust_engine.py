@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sparsom import _native
 from sparsom._data.rows import Rows, native_rows
-from sparsom._engines.base import LastUpdate, Steps
+from sparsom._engines.base import LastUpdate, Steps, Update
 from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.grid import Neighborhood
 from sparsom.reference import UnitSums
@@ -50,7 +50,7 @@ class RustEngine:
         return found.reshape(-1, count), units.reshape(-1, count)
 
     def winners(self, rows: Rows, last: LastUpdate | None = None) -> tuple[Array, Indices]:
-        before = last and (*last[:2], _topology(last.neighborhood), last.radius, last.totals)
+        before = last and (*last[:2], _topology(last.update.neighborhood), last.update.radius, last.totals)
         return self._codebook.nearest(self._runner, rows.native, (1, False), None, before)
 
     def distances(self, rows: Rows) -> Array:
@@ -71,12 +71,12 @@ class RustEngine:
         return UnitSums(*add_up(gaps=False), gaps)
 
     def batch_update(
-        self, won: UnitSums, neighborhood: Neighborhood, radius: float, inertia: Array
+        self, won: UnitSums, update: Update
     ) -> Array:
         gaps = native_rows(won.gaps, True) if won.gaps.nnz else None
         sums = (native_rows(won.sums, True), gaps, won.counts)
-        reach = (_topology(neighborhood), radius)
-        return self._codebook.batch_update(self._runner, sums, reach, inertia)
+        reach = (_topology(update.neighborhood), update.radius)
+        return self._codebook.batch_update(self._runner, sums, reach, update.inertia, update.next_search)
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:
         data, topology = (rows.native, rows.largest_norm, steps.plain), _topology(steps.neighborhood)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._data.rows import Rows, slices, to_dense
-from sparsom._engines.base import Engine, LastUpdate, Steps
+from sparsom._engines.base import Engine, LastUpdate, Steps, Update
 from sparsom._training.schedule import Schedule
 from sparsom._types import Array, Indices
 from sparsom.grid import Neighborhood
@@ -33,19 +33,22 @@ def batch_epochs(
     engine: Engine, rows: Rows, sample_weight: Array | None, plan: Plan
 ) -> Iterator[float]:
     last, no_inertia = None, np.zeros(plan.neighborhood.grid.n_units)
-    for radius in plan.radius.at(np.linspace(0, 1, plan.epochs)):
+    may_defer = rows.mostly_zero and rows.matrix.shape[1] > 1000 and suits_expansion(rows)
+    for epoch, radius in enumerate(plan.radius.at(np.linspace(0, 1, plan.epochs)), start=1):
         distances, winners = engine.winners(rows, last)
-        won = engine.unit_sums(rows, winners, sample_weight)
-        totals = engine.batch_update(won, plan.neighborhood, radius, no_inertia)
+        next_search = len(rows) if may_defer and epoch < plan.epochs else None
+        update = Update(plan.neighborhood, radius, no_inertia, next_search)
+        totals = engine.batch_update(engine.unit_sums(rows, winners, sample_weight), update)
         if plan.leave_one_out:
-            last = LastUpdate(winners, sample_weight, plan.neighborhood, radius, totals)
+            last = LastUpdate(winners, sample_weight, update, totals)
         yield float(np.average(distances, weights=sample_weight))
 
 
 def online_epochs(
     engine: Engine, rows: Rows, sample_weight: Array | None, plan: Plan, rng: np.random.Generator
 ) -> Iterator[float]:
-    plain = needs_plain_form(rows)
+    narrow = not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH
+    plain = narrow or not suits_expansion(rows)
     for epoch in range(plan.epochs):
         order, error = _epoch_order(len(rows), sample_weight, plan.shuffle, rng), 0.0
         for part in slices(len(order), _STEPS_AT_ONCE):
@@ -70,11 +73,11 @@ def _epoch_order(
     return rng.permutation(order) if shuffle else order
 
 
-def needs_plain_form(rows: Rows) -> bool:
-    """The rescaling form cannot skip missing values, and ``|x|^2 + |w|^2 - 2 x.w`` loses the
-    difference between rows that are very near each other for their length."""
-    if rows.has_missing or (not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH):
-        return True
+def suits_expansion(rows: Rows) -> bool:
+    """Whether ``|x|^2 + |w|^2 - 2 x.w`` alone can rank the units. It cannot skip missing values,
+    and it loses the difference between rows that are very near each other for their length."""
+    if rows.has_missing:
+        return False
     sample = rows.matrix[:: len(rows) // 64 + 1].astype(np.float64)
     if rows.mostly_zero:
         sample = sparse.csr_array(sample)
@@ -85,4 +88,4 @@ def needs_plain_form(rows: Rows) -> bool:
     squared = norms[:, None] + norms - 2 * dots
     first, second = np.nonzero(squared < 1e4 * np.finfo(rows.matrix.dtype).eps * norms[:, None])
     differ = abs(sample[first] - sample[second]).sum(axis=1) > 0
-    return len(np.unique(first[differ])) > 0.1 * len(norms)
+    return len(np.unique(first[differ])) <= 0.1 * len(norms)

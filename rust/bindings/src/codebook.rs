@@ -44,6 +44,10 @@ macro_rules! codebook_class {
                 }
 
                 fn settle(&mut self, weights: &mut WeightsMut<$real>, workers: &Workers) {
+                    if let Some(deferred) = self.frames.deferred.take() {
+                        deferred.write(weights, workers);
+                        self.frames = Frames::default();
+                    }
                     if let Some(mut ledger) = self.ledger.take() {
                         ledger.settle(weights, workers);
                         self.frames = Frames::default();
@@ -147,6 +151,7 @@ macro_rules! codebook_class {
                     let available =
                         eligible.map_or(units, |marks| marks.iter().filter(|&&mark| mark).count());
                     require((1..=available).contains(&count), "a count between 1 and the number of units")?;
+                    require(rows.mostly_zero || self.state.frames.deferred.is_none(), "a settled codebook")?;
                     require(count == 1 || last.is_none(), "one winner with leave-one-out")?;
                     let last = match &last {
                         None => None,
@@ -219,6 +224,7 @@ macro_rules! codebook_class {
                     won: (PyRows<f64>, Option<PyRows<f64>>, Array<f64>),
                     reach: (PyTopology, f64),
                     inertia: Array<f64>,
+                    next_search: Option<usize>,
                 ) -> PyResult<Out<'py, f64>> {
                     let (features, units) = (self.features, self.state.units);
                     let ((sums, gaps, counts), (topology, radius)) = (won, reach);
@@ -231,7 +237,9 @@ macro_rules! codebook_class {
                     let (counts, inertia) = (sized(&counts, units)?, sized(&inertia, units)?);
                     let neighborhood = &Neighborhood::new(topology.of(units)?, radius);
                     let totals = self.write(py, (runner, 64 * features), |state, weights, workers| {
-                        state.settle(weights, workers);
+                        if state.ledger.is_some() {
+                            state.settle(weights, workers);
+                        }
                         let old_scales = &match state.metric {
                             Metric::Euclidean => vec![1.0; units],
                             Metric::Cosine => state.norms(weights, workers)[..units]
@@ -239,10 +247,16 @@ macro_rules! codebook_class {
                                 .map(|&norm| inverse_length(norm))
                                 .collect(),
                         };
-                        let update = batch::Update { sums, gaps, counts, neighborhood, inertia, old_scales };
-                        let (totals, norms) = batch::update(weights, &update, workers);
-                        state.frames = Frames::with_norms(norms);
-                        totals
+                        let update = batch::Update {
+                            sums,
+                            gaps,
+                            counts,
+                            neighborhood,
+                            inertia,
+                            old_scales,
+                            next_search,
+                        };
+                        batch::update(weights, &mut state.frames, &update, workers)
                     })?;
                     Ok(totals.into_pyarray(py))
                 }

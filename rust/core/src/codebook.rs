@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use fearless_simd::dispatch;
 use ndarray::{ArrayBase, ArrayViewMut2, Axis, Ix2, ViewRepr};
 
+use crate::batch::Deferred;
 use crate::simd::Real;
 use crate::workers::Workers;
 
@@ -38,7 +39,7 @@ pub fn inverse_length(squared: f64) -> f64 {
 
 /// How many lines make one task. It ignores the thread count, as it fixes the order of sums.
 pub fn lines_per_task(features: usize) -> usize {
-    features.div_ceil(32).max(16)
+    features.div_ceil(64).max(16).next_power_of_two()
 }
 
 /// Adds up the tasks' per-unit sums, in task order.
@@ -86,11 +87,13 @@ impl<T: Real> Frame<T> {
 pub struct Frames<T> {
     plain: OnceLock<Frame<T>>,
     centered: OnceLock<Frame<T>>,
+    /// Lines that are not written yet. Only sparse, complete rows can be searched meanwhile.
+    pub deferred: Option<Deferred>,
 }
 
 impl<T: Real> Frames<T> {
-    pub fn with_norms(norms: Vec<f64>) -> Self {
-        Self { plain: Frame { origin: Vec::new(), norms }.into(), centered: OnceLock::new() }
+    pub fn after_update(norms: Vec<f64>, deferred: Option<Deferred>) -> Self {
+        Self { plain: Frame { origin: Vec::new(), norms }.into(), centered: OnceLock::new(), deferred }
     }
 }
 

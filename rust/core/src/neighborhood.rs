@@ -119,6 +119,20 @@ impl Neighborhood {
         &self.profiles[profile * self.pitch() + self.topology.cols - col - shift..]
     }
 
+    /// A profile's `(column offset, h)` within reach, for winners in `row`. Each column is met once.
+    #[inline(always)]
+    pub fn taps_along(&self, profile: usize, row: usize) -> impl Iterator<Item = (isize, f64)> {
+        let cols = self.topology.cols;
+        let reach = self.column_reach.min(cols - 1);
+        let count = if self.topology.toroidal { cols.min(2 * reach + 1) } else { 2 * reach + 1 };
+        (-(reach as isize)..).zip(self.profile(profile, row, reach)[..count].iter().copied())
+    }
+
+    /// The multiply-adds that smoothing takes for each unit.
+    pub fn taps(&self) -> usize {
+        self.profile_count() * (2 * self.column_reach + 1) + 2 * self.bands.len()
+    }
+
     #[inline(always)]
     pub fn band(&self, row_offset: isize) -> Band {
         self.bands[row_offset.unsigned_abs()]

@@ -32,12 +32,13 @@ macro_rules! in_tile_strips {
 pub fn sum_terms<T: Real, S: Simd>(
     simd: S,
     weights: &Weights<T>,
+    lines_in_use: usize,
     lists: &Lists<T>,
     out: &mut WeightsMut<T>,
     add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S> + Copy,
 ) {
-    let ((features, padded), lanes) = (weights.dim(), lanes::<T, S>());
-    if features > CACHED_FEATURES {
+    let (padded, lanes) = (weights.ncols(), lanes::<T, S>());
+    if lines_in_use > CACHED_FEATURES {
         in_strips!(padded, lanes, [8, 4, 2, 1], |first, V| {
             strip_sums::<T, S, V, true>(simd, weights, first, lists, out, add_term)
         });
@@ -79,12 +80,14 @@ fn strip_sums<T: Real, S: Simd, const V: usize, const PREFETCH: bool>(
 pub fn sparse_dots<T: Real, S: Simd>(
     simd: S,
     weights: &Weights<T>,
+    lines_in_use: usize,
     rows: &Lists<T>,
     out: &mut WeightsMut<T>,
 ) {
     sum_terms(
         simd,
         weights,
+        lines_in_use,
         rows,
         out,
         #[inline(always)]
@@ -104,6 +107,7 @@ pub fn partial_norms<T: Real, S: Simd>(
     sum_terms(
         simd,
         weights,
+        0,
         lists,
         out,
         #[inline(always)]

@@ -153,7 +153,7 @@ impl<T: Real> Lists<T> {
 
     /// Adds a list of the row's stored values that `wanted` accepts.
     #[inline(always)]
-    pub fn push(&mut self, row: Row<T>, wanted: impl Fn(T) -> bool) {
+    pub fn push(&mut self, row: Row<T>, wanted: impl Fn(usize, T) -> bool) {
         let start = self.all().len();
         let room = start + row.values().len();
         if self.entries.len() < room {
@@ -163,18 +163,18 @@ impl<T: Real> Lists<T> {
         let (free, mut taken) = (&mut self.entries[start..], 0);
         row.for_stored(|feature, value| {
             free[taken] = Entry { index: feature as u32, value };
-            taken += usize::from(wanted(value));
+            taken += usize::from(wanted(feature, value));
         });
         self.ends.push(start + taken);
     }
 
     #[inline(always)]
     pub fn push_nonzero(&mut self, row: Row<T>) {
-        self.push(row, |value| value.wide().abs() > 0.0);
+        self.push(row, |_, value| value.wide().abs() > 0.0);
     }
 
     #[inline(always)]
     pub fn push_missing(&mut self, row: Row<T>) {
-        self.push(if row.has_missing() { row } else { Row::Dense(&[]) }, T::is_missing);
+        self.push(if row.has_missing() { row } else { Row::Dense(&[]) }, |_, value| value.is_missing());
     }
 }

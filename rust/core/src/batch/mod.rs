@@ -2,9 +2,12 @@
 //!
 //! All of it is in `f64`, so a weight is rounded once, when it is stored.
 
+mod columns;
+mod deferred;
 mod smooth;
 mod sums;
 mod update;
 
+pub use deferred::{Deferred, DeferredDots};
 pub use sums::{UnitSums, unit_sums};
 pub use update::{Update, update};

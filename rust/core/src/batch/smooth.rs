@@ -16,21 +16,60 @@ pub struct Smoother<'a> {
     /// For each source row and each profile, the values spread along the row.
     spread: Buffer<f64>,
     out: Buffer<f64>,
+    /// One row of the grid, between margins of zeros, or of itself on a torus.
+    margined: Buffer<f64>,
 }
 
 impl<'a> Smoother<'a> {
     pub fn new(neighborhood: &'a Neighborhood) -> Self {
         let Topology { rows, cols, .. } = neighborhood.topology;
         let spread = filled(rows * neighborhood.profile_count() * (cols + GROUP), 0.0);
-        Self { neighborhood, sources: Vec::new(), spread, out: filled(rows * cols + GROUP, 0.0) }
+        let margined = filled(3 * cols + GROUP, 0.0);
+        Self { neighborhood, sources: Vec::new(), spread, margined, out: filled(rows * cols + GROUP, 0.0) }
     }
 
     /// Smooths `values`, which ascend by unit.
     #[inline(always)]
     pub fn smooth<S: Simd>(&mut self, simd: S, values: &[Entry<f64>]) -> &[f64] {
-        let Topology { rows, cols, toroidal, .. } = self.neighborhood.topology;
-        let pitch = cols.next_multiple_of(lanes::<f64, S>());
+        let pitch = self.neighborhood.topology.cols.next_multiple_of(lanes::<f64, S>());
         self.along_rows(simd, values, pitch);
+        self.finish(simd, pitch)
+    }
+
+    /// Smooths a value for every unit.
+    #[inline(always)]
+    pub fn smooth_all<S: Simd>(&mut self, simd: S, values: &[f64]) -> &[f64] {
+        let (cols, lanes) = (self.neighborhood.topology.cols, lanes::<f64, S>());
+        let (pitch, mut used) = (cols.next_multiple_of(lanes), 0);
+        let margined = &mut self.margined[..];
+        self.sources.clear();
+        for (row, values) in values.chunks_exact(cols).enumerate() {
+            for copy in if self.neighborhood.topology.toroidal { 0..3 } else { 1..2 } {
+                margined[copy * cols..][..cols].copy_from_slice(values);
+            }
+            self.sources.push((row as isize, used));
+            for profile in 0..self.neighborhood.profile_count() {
+                in_strips!(pitch, lanes, [5, 4, 3, 2, 1], |first, V| {
+                    let mut sums = [splat(simd, 0.0f64); V];
+                    for (offset, h) in self.neighborhood.taps_along(profile, row) {
+                        add_scaled(
+                            simd,
+                            &mut sums,
+                            &margined[(cols + first).wrapping_add_signed(-offset)..],
+                            h,
+                        );
+                    }
+                    store::<f64, S>(&sums, &mut self.spread[used + first..]);
+                });
+                used += pitch;
+            }
+        }
+        self.finish(simd, pitch)
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&mut self, simd: S, pitch: usize) -> &[f64] {
+        let Topology { rows, cols, toroidal, .. } = self.neighborhood.topology;
         if toroidal {
             // Copies above and below the grid let one sliding window serve the torus too.
             let count = self.sources.len();

@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use crate::codebook::{Metric, inverse_length};
-use crate::rows::{Row, Rows};
+use crate::rows::{Row, Rows, Storage};
 use crate::simd::Real;
 use crate::workers::Workers;
 
@@ -16,15 +16,36 @@ pub struct UnitSums {
     pub counts: Vec<f64>,
 }
 
+impl UnitSums {
+    pub(super) fn copy_of(sums: &Rows<f64>) -> Self {
+        let Storage::Csr { starts, columns, values } = sums.storage else { unreachable!("sums are sparse") };
+        Self {
+            starts: starts.to_vec(),
+            columns: columns.to_vec(),
+            values: values.to_vec(),
+            counts: Vec::new(),
+        }
+    }
+
+    pub(super) fn rows(&self, width: usize) -> Rows<'_, f64> {
+        let storage = Storage::Csr { starts: &self.starts, columns: &self.columns, values: &self.values };
+        Rows { storage, len: self.starts.len() - 1, width, mostly_zero: true }
+    }
+}
+
 /// One unit's sum, dense, with a bit for each feature that may be non-zero.
-struct Accumulator {
+pub(super) struct Accumulator {
     sums: Vec<f64>,
     touched: Vec<u64>,
 }
 
 impl Accumulator {
+    pub fn new(width: usize) -> Self {
+        Self { sums: vec![0.0; width.next_multiple_of(64)], touched: vec![0; width.div_ceil(64)] }
+    }
+
     #[inline(always)]
-    fn add<T: Real>(&mut self, row: Row<T>, term: impl Fn(T) -> f64) {
+    pub fn add<T: Real>(&mut self, row: Row<T>, term: impl Fn(T) -> f64) {
         if let Row::Dense(values) = row {
             self.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += term(value));
             return self.touched.fill(u64::MAX);
@@ -38,7 +59,7 @@ impl Accumulator {
 
     /// Moves the non-zeros to `out`, in column order.
     #[inline(always)]
-    fn drain(&mut self, out: &mut UnitSums) {
+    pub fn drain(&mut self, out: &mut UnitSums) {
         for (word, bits) in self.touched.iter_mut().enumerate() {
             while *bits != 0 {
                 let feature = word * 64 + bits.trailing_zeros() as usize;
@@ -78,10 +99,9 @@ pub fn unit_sums<T: Real>(
     let (members, starts) = group_by_winner(winners, units);
     let step = units.div_ceil(8 * workers.threads);
     let mut parts: Vec<UnitSums> = (0..units.div_ceil(step)).map(|_| UnitSums::default()).collect();
-    let words = rows.width.div_ceil(64);
     workers.each(
         parts.iter_mut().enumerate(),
-        || Accumulator { sums: vec![0.0; words * 64], touched: vec![0; words] },
+        || Accumulator::new(rows.width),
         |sum, (task, part)| {
             dispatch!(workers.level, _ => {
                 for unit in (task * step..units.min((task + 1) * step)).take_while(|_| !workers.is_cancelled()) {

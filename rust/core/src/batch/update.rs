@@ -1,15 +1,15 @@
 //! Turns per-unit sums into weights. Each thread writes its own lines of the network.
 
-use std::ops::Range;
-
 use fearless_simd::{Simd, dispatch};
 use ndarray::Axis;
 
+use super::columns::Columns;
+use super::deferred::Deferred;
 use super::smooth::Smoother;
 use crate::buffer::{Buffer, collect, filled};
-use crate::codebook::{WeightsMut, add_up, line_mut, lines_per_task};
+use crate::codebook::{Frames, WeightsMut, add_up, line_mut, lines_per_task};
 use crate::neighborhood::Neighborhood;
-use crate::rows::{Entry, Row, Rows};
+use crate::rows::{Entry, Rows};
 use crate::simd::{Real, prefetch};
 use crate::workers::Workers;
 
@@ -25,52 +25,16 @@ pub struct Update<'a> {
     /// The old weights count as rows of this weight, after scaling by `old_scales`.
     pub inertia: &'a [f64],
     pub old_scales: &'a [f64],
-}
-
-/// Some columns of a matrix that is stored by rows.
-#[derive(Default)]
-struct Columns {
-    starts: Vec<usize>,
-    entries: Vec<Entry<f64>>,
-}
-
-impl Columns {
-    fn gather(&mut self, matrix: &Rows<f64>, wanted: Range<usize>) {
-        let pieces: Vec<(&[i32], &[f64])> = (0..matrix.len)
-            .map(|unit| {
-                let Row::Sparse(columns, values) = matrix.get(unit) else { unreachable!("sums are sparse") };
-                let find = |column| columns.partition_point(|&other| (other as usize) < column);
-                let span = find(wanted.start)..find(wanted.end);
-                (&columns[span.clone()], &values[span])
-            })
-            .collect();
-        self.starts.clear();
-        self.starts.resize(wanted.len() + 2, 0);
-        let starts = &mut self.starts[..];
-        for (columns, _) in &pieces {
-            columns.iter().for_each(|&column| starts[column as usize - wanted.start + 2] += 1);
-        }
-        (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
-        self.entries.resize(starts[wanted.len() + 1], Entry::default());
-        for (unit, (columns, values)) in pieces.into_iter().enumerate() {
-            for (&column, &value) in columns.iter().zip(values) {
-                let slot = &mut starts[column as usize - wanted.start + 1];
-                self.entries[*slot] = Entry { index: unit as u32, value };
-                *slot += 1;
-            }
-        }
-    }
-
-    fn get(&self, column: usize) -> &[Entry<f64>] {
-        self.starts.get(column..column + 2).map_or(&[], |span| &self.entries[span[0]..span[1]])
-    }
+    /// How many complete, sparse rows the next search has, if only another update follows it.
+    pub next_search: Option<usize>,
 }
 
 /// `w_k <- old[k] * w_k + new[k] * smoothed sum`.
-struct Blend {
-    totals: Vec<f64>,
-    old: Buffer<f64>,
-    new: Buffer<f64>,
+#[derive(Clone)]
+pub(super) struct Blend {
+    pub totals: Vec<f64>,
+    pub old: Buffer<f64>,
+    pub new: Buffer<f64>,
 }
 
 impl Blend {
@@ -82,10 +46,9 @@ impl Blend {
         gaps.iter().for_each(|gap| counts[gap.index as usize].value -= gap.value);
         counts.retain(|count| count.value > 0.0);
         let mut totals = smoother.smooth(simd, &counts).to_vec();
-        let (mut old, mut new) = (update.old_scales.to_vec(), vec![0.0; totals.len()]);
-        for (((total, old), new), inertia) in
-            totals.iter_mut().zip(&mut old).zip(&mut new).zip(update.inertia)
-        {
+        let (mut old, mut new) = (collect(update.old_scales.iter().copied()), filled(totals.len(), 0.0));
+        let units = totals.iter_mut().zip(old.iter_mut()).zip(new.iter_mut());
+        for (((total, old), new), inertia) in units.zip(update.inertia) {
             *total += inertia;
             if *total > FAINT {
                 (*old, *new) = (*old * inertia / *total, 1.0 / *total);
@@ -93,42 +56,81 @@ impl Blend {
                 *total = 0.0;
             }
         }
-        Self { totals, old: collect(old), new: collect(new) }
+        Self { totals, old, new }
     }
 
+    /// Writes one feature's line from its column of the sums. An entry past the last unit is a
+    /// weight that an unreached unit keeps.
     #[inline(always)]
-    fn apply<T: Real>(&self, smoothed: &[f64], line: &mut [T], norms: &mut [f64]) {
-        let factors = self.old.iter().zip(self.new.iter());
-        for (((weight, norm), sum), (old, new)) in line.iter_mut().zip(norms).zip(smoothed).zip(factors) {
+    pub fn apply<T: Real, S: Simd>(
+        &self,
+        simd: S,
+        smoother: &mut Smoother,
+        column: &[Entry<f64>],
+        line: &mut [T],
+        norms: &mut [f64],
+    ) {
+        prefetch(line);
+        let units = self.new.len();
+        let (sums, kept) = column.split_at(column.partition_point(|entry| (entry.index as usize) < units));
+        let factors = self.old.iter().zip(self.new.iter()).zip(smoother.smooth(simd, sums));
+        for ((weight, norm), ((old, new), sum)) in line.iter_mut().zip(norms.iter_mut()).zip(factors) {
             *weight = T::flushed(old * weight.wide() + new * sum);
             *norm += weight.wide() * weight.wide();
+        }
+        for entry in kept {
+            let unit = entry.index as usize - units;
+            line[unit] = T::flushed(entry.value);
+            norms[unit] += line[unit].wide() * line[unit].wide();
         }
     }
 }
 
-/// Returns `n_k` and the new `|w_k|^2`. It never stops half way.
+/// Returns `n_k`, and renews `frames`. It never stops half way.
 pub fn update<T: Real>(
     weights: &mut WeightsMut<T>,
+    frames: &mut Frames<T>,
     update: &Update,
     workers: &Workers,
-) -> (Vec<f64>, Vec<f64>) {
+) -> Vec<f64> {
     let (features, padded) = weights.dim();
     let smoother = || Smoother::new(update.neighborhood);
-    let complete = dispatch!(workers.level, simd => Blend::new(simd, update, &mut smoother(), &[]));
+    let mut complete = dispatch!(workers.level, simd => Blend::new(simd, update, &mut smoother(), &[]));
+
+    // Old weights that were never written must now be carried along, or written after all.
+    let forgets = update.gaps.is_none() && update.inertia.iter().all(|&inertia| inertia == 0.0);
+    let (mut carried, mut kept) = (None, Vec::new());
+    if let Some(before) = frames.deferred.take() {
+        carried = if forgets { before.carry_unreached(&update.sums, &complete.totals) } else { None };
+        if carried.is_some() {
+            complete.old.fill(0.0)
+        } else {
+            before.write(weights, workers)
+        }
+        kept = before.columns;
+    }
+    let stands_alone = forgets && complete.old.iter().all(|&old| old == 0.0);
+    let defer = stands_alone && update.next_search.is_some_and(|rows| Deferred::pays(update, rows));
+    let sums = carried.as_ref().map_or(update.sums, |all| all.rows(features));
+
     let step = lines_per_task(features);
     let mut norms = filled(features.div_ceil(step) * padded, 0.0);
+    kept.resize_with(features.div_ceil(step), Columns::default);
     workers.each(
-        weights.axis_chunks_iter_mut(Axis(0), step).zip(norms.chunks_mut(padded)).enumerate(),
+        weights.axis_chunks_iter_mut(Axis(0), step).zip(norms.chunks_mut(padded)).zip(&mut kept).enumerate(),
         || (smoother(), Columns::default(), Columns::default()),
-        |(smoother, sums, gaps), (task, (mut lines, norms))| {
-            let wanted = task * step..task * step + lines.nrows();
-            sums.gather(&update.sums, wanted.clone());
+        |(smoother, scratch, gaps), (task, ((mut lines, norms), kept))| {
+            let (wanted, columns) =
+                (task * step..task * step + lines.nrows(), if defer { kept } else { scratch });
+            columns.gather(&sums, wanted.clone());
             if let Some(all) = &update.gaps {
                 gaps.gather(all, wanted);
             }
             dispatch!(workers.level, simd => {
                 for local in 0..lines.nrows() {
-                    prefetch(line_mut(&mut lines, local));
+                    if defer && Deferred::is_rare(columns.get(local), update.counts.len()) {
+                        continue;
+                    }
                     let own;
                     let blend = if gaps.get(local).is_empty() {
                         &complete
@@ -136,10 +138,18 @@ pub fn update<T: Real>(
                         own = Blend::new(simd, update, smoother, gaps.get(local));
                         &own
                     };
-                    blend.apply(smoother.smooth(simd, sums.get(local)), line_mut(&mut lines, local), norms);
+                    blend.apply(simd, smoother, columns.get(local), line_mut(&mut lines, local), norms);
                 }
             })
         },
     );
-    (complete.totals, add_up(&norms, padded))
+    let mut norms = add_up(&norms, padded);
+    let deferred = defer.then(|| {
+        let sums = carried.unwrap_or_else(|| super::UnitSums::copy_of(&update.sums));
+        let deferred = Deferred::new(sums, (kept, features), update.neighborhood.clone(), complete.clone());
+        deferred.add_norms(&mut norms, workers);
+        deferred
+    });
+    *frames = Frames::after_update(norms, deferred);
+    complete.totals
 }

@@ -30,10 +30,10 @@ pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &W
                 row.iter_mut().for_each(|value| *value = T::of(value.wide() * scale));
             }
             present.clear();
-            present.push(Row::Dense(&row), |value| !value.is_missing());
+            present.push(Row::Dense(&row), |_, value| !value.is_missing());
 
             let mut out = WeightsMut::from_shape((1, padded), &mut puller.measures).expect("one line");
-            sum_terms(simd, &weights.view(), &present, &mut out, #[inline(always)] |entry, weight, sum| {
+            sum_terms(simd, &weights.view(), 0, &present, &mut out, #[inline(always)] |entry, weight, sum| {
                 (weight - entry.value).mul_add(weight - entry.value, sum)
             });
             if cosine {

@@ -65,7 +65,7 @@ impl<T: Real> Run<T> {
     #[inline(always)]
     pub fn dots<S: Simd>(&self, simd: S, weights: &Weights<T>, out: &mut WeightsMut<T>) {
         if self.mostly_zero {
-            sparse_dots(simd, weights, &self.nonzero, out);
+            sparse_dots(simd, weights, self.width, &self.nonzero, out);
         } else {
             dense_dots(
                 simd,

@@ -4,7 +4,7 @@
 use super::screen::Screen;
 use crate::codebook::{Metric, inverse_length, line};
 use crate::rows::{Lists, Row};
-use crate::simd::{GROUP, Real};
+use crate::simd::{GROUP, Real, prefetch};
 
 /// Below this share of a norm, what is left after a subtraction from it is mostly rounding.
 const CANCELLED: f64 = 1e-9;
@@ -35,14 +35,14 @@ impl<'a, T: Real> Exact<'a, T> {
 
     /// The squared Euclidean distance, or `1 - cos`, from the current row to `unit`.
     #[inline(always)]
-    pub fn measure(&mut self, unit: usize) -> f64 {
+    pub fn measure(&mut self, unit: usize, deferred_dots: &[f64]) -> f64 {
         let (group, lane) = (unit / GROUP, unit % GROUP);
         let mut everywhere = !self.screen.rows.mostly_zero;
         loop {
             if self.known != Some((group, everywhere)) {
-                self.measure_group(group, everywhere);
+                self.measure_group(group, everywhere, deferred_dots);
             }
-            if everywhere || !self.has_cancelled(unit) {
+            if everywhere || !deferred_dots.is_empty() || !self.has_cancelled(unit) {
                 return self.measures[lane];
             }
             everywhere = true;
@@ -59,7 +59,7 @@ impl<'a, T: Real> Exact<'a, T> {
     }
 
     #[inline(always)]
-    fn measure_group(&mut self, group: usize, everywhere: bool) {
+    fn measure_group(&mut self, group: usize, everywhere: bool, deferred_dots: &[f64]) {
         let Screen { rows, codebook, frame, .. } = self.screen;
         let row = rows.get(self.row);
         let mut sums = Sums { terms: [0.0; GROUP], present: [0.0; GROUP], missing: [0.0; GROUP] };
@@ -77,10 +77,19 @@ impl<'a, T: Real> Exact<'a, T> {
             }
         } else {
             if self.nonzero.is_empty() {
-                self.nonzero.push(row, |value| value != T::ZERO);
+                let deferred =
+                    |feature| codebook.frames.deferred.as_ref().is_some_and(|lines| lines.holds(feature));
+                self.nonzero.push(row, |feature, value| (value != T::ZERO) & !deferred(feature));
+                self.nonzero.push(row, |feature, value| (value != T::ZERO) & deferred(feature));
             }
+            let mut upcoming = self.nonzero.get(0).iter().skip(16);
             for entry in self.nonzero.get(0) {
+                upcoming.next().inspect(|next| prefetch(weights(next.index as usize)));
                 sums.add(codebook.metric, entry.value, weights(entry.index as usize));
+            }
+            let apart: f64 = self.nonzero.get(1).iter().map(|entry| entry.value.wide().powi(2)).sum();
+            for (term, dot) in sums.terms.iter_mut().zip(deferred_dots.iter().skip(group * GROUP)) {
+                *term += if codebook.metric == Metric::Euclidean { apart - 2.0 * dot } else { *dot };
             }
         }
         let row_scale =

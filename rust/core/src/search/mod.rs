@@ -99,7 +99,7 @@ fn write_distances<T: Real, S: Simd>(
     let limit = estimates.at_most(estimates.least).max(estimates.error / tolerance);
     let mut next = 0;
     while let Some(unit) = estimates.next_within(simd, next, limit) {
-        out[unit] = T::of(distance(metric, exact.measure(unit)));
+        out[unit] = T::of(distance(metric, exact.measure(unit, estimates.deferred_dots)));
         next = unit + 1;
     }
 }

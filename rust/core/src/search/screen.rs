@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, prelude::*};
 
+use crate::batch::DeferredDots;
 use crate::buffer::{Buffer, Table, collect};
 use crate::codebook::{Codebook, Frame, Metric, inverse_length};
 use crate::products::{TILE, dense_dots, partial_norms, sparse_dots, write_tiled};
@@ -26,7 +27,10 @@ pub struct Screen<'a, T> {
 }
 
 /// One thread's rows and their scores.
-pub struct Block<T> {
+pub struct Block<'a, T> {
+    /// If some weights are deferred, the rows' entries in those features are kept apart.
+    deferred: Option<DeferredDots<'a>>,
+    apart: Lists<T>,
     nonzero: Lists<T>,
     missing: Lists<T>,
     row: Vec<T>,
@@ -50,6 +54,8 @@ struct RowFacts {
 pub struct Estimates<'a, T> {
     pub scores: &'a [T],
     pub least: T,
+    /// The part of `x . w_k` in the features whose weights are deferred, or nothing.
+    pub deferred_dots: &'a [f64],
     pub error: f64,
     relative: f64,
     offset: f64,
@@ -119,14 +125,17 @@ impl<'a, T: Real> Screen<'a, T> {
         let (features, padded) = self.codebook.weights.dim();
         let fit_in_memory = SCORE_BYTES / threads / (padded * size_of::<T>());
         // A block reads the codebook once, so a wider codebook needs more rows to pay for it.
-        let wanted = if self.rows.mostly_zero { features / 4 } else { features.min(96) };
+        let written = if self.codebook.frames.deferred.is_some() { features.min(2048) } else { features };
+        let wanted = if self.rows.mostly_zero { written / 4 } else { features.min(96) };
         let most = wanted.max(24).max(8192 / padded).min(fit_in_memory).max(1);
         let tasks = self.rows.len.div_ceil(most).next_multiple_of(threads).max(1);
         self.rows.len.div_ceil(tasks).max(1).next_multiple_of(TILE)
     }
 
-    pub fn block(&self, rows: usize) -> Block<T> {
+    pub fn block(&self, rows: usize) -> Block<'a, T> {
         Block {
+            deferred: self.codebook.frames.deferred.as_ref().map(DeferredDots::new),
+            apart: Lists::default(),
             nonzero: Lists::default(),
             missing: Lists::default(),
             row: Vec::new(),
@@ -148,7 +157,8 @@ impl<'a, T: Real> Screen<'a, T> {
         }
         if self.rows.mostly_zero {
             self.pack_sparse(block, rows);
-            sparse_dots(simd, weights, &block.nonzero, &mut block.scores.view_mut());
+            let lines_in_use = if block.deferred.is_some() { 0 } else { weights.nrows() };
+            sparse_dots(simd, weights, lines_in_use, &block.nonzero, &mut block.scores.view_mut());
         } else {
             self.pack_dense(block, rows);
             dense_dots(simd, weights, &block.tiles, &mut block.scores.view_mut());
@@ -164,9 +174,15 @@ impl<'a, T: Real> Screen<'a, T> {
     #[inline(always)]
     fn pack_sparse(&self, block: &mut Block<T>, rows: Range<usize>) {
         block.nonzero.clear();
+        block.apart.clear();
         for (local, row) in rows.enumerate() {
             let row = self.rows.get(row);
-            block.nonzero.push_nonzero(row);
+            if let Some(deferred) = &self.codebook.frames.deferred {
+                block.nonzero.push(row, |feature, value| (value != T::ZERO) & !deferred.holds(feature));
+                block.apart.push(row, |feature, value| (value != T::ZERO) & deferred.holds(feature));
+            } else {
+                block.nonzero.push_nonzero(row);
+            }
             let terms = block.nonzero.get(local).len();
             block.facts.push(RowFacts { terms, norm: row.squared_length(), dot_with_origin: 0.0 });
         }
@@ -197,6 +213,11 @@ impl<'a, T: Real> Screen<'a, T> {
         let scores = block.scores.line_mut(local);
         let RowFacts { terms, norm, dot_with_origin } = block.facts[local];
         let missing = block.missing.get(local).len();
+        let mut deferred_dots: &[f64] = &[];
+        if let Some(products) = &mut block.deferred {
+            deferred_dots = products.of(simd, block.apart.get(local));
+            scores.iter_mut().zip(deferred_dots).for_each(|(dot, more)| *dot += T::of(*more));
+        }
         let mut least = self.score(simd, scores);
         let mut missing_error = 0.0;
         if missing > 0 {
@@ -211,7 +232,7 @@ impl<'a, T: Real> Screen<'a, T> {
         if self.codebook.metric == Metric::Cosine {
             let scale = if norm > 0.0 { inverse_length(norm) } else { 1.0 };
             let error = rounding + missing_error + underflow * scale;
-            return Estimates { scores, least, error, relative: 0.0, offset: 1.0, scale };
+            return Estimates { scores, least, deferred_dots, error, relative: 0.0, offset: 1.0, scale };
         }
         let (length, offset) = (norm.sqrt(), norm + 2.0 * dot_with_origin);
         let dot_error = |unit_length: f64| 2.0 * rounding * length * (self.origin_length + unit_length);
@@ -223,7 +244,15 @@ impl<'a, T: Real> Screen<'a, T> {
         } else {
             (near_unit, 2.0 * rounding)
         };
-        Estimates { scores, least, error: error + missing_error + underflow, relative, offset, scale: 1.0 }
+        Estimates {
+            scores,
+            least,
+            deferred_dots,
+            error: error + missing_error + underflow,
+            relative,
+            offset,
+            scale: 1.0,
+        }
     }
 
     /// `dot <- base + gain * dot`. Returns the least.

@@ -47,7 +47,7 @@ impl<'a> Selector<'a> {
             return;
         }
         for candidate in &mut self.candidates {
-            candidate.measure = exact.measure(candidate.unit);
+            candidate.measure = exact.measure(candidate.unit, estimates.deferred_dots);
             candidate.key = candidate.share.without(self.metric, candidate.measure);
         }
         self.candidates.sort_by(|a, b| a.key.total_cmp(&b.key));
