@@ -10,6 +10,7 @@ _Fields: TypeAlias = tuple[Any, ...]
 GROUP: int
 
 def simd_levels() -> list[str]: ...
+
 @type_check_only
 class _Codebook:
     def __new__(cls, weights: Array, units: int, cosine: bool) -> Self: ...
@@ -33,7 +34,12 @@ class _Codebook:
         gaps: bool,
     ) -> tuple[Array, Indices, Indices, Array]: ...
     def batch_update(
-        self, runner: _Runner, won: _Fields, reach: tuple[_Fields, float], inertia: Array, next_search: int | None
+        self,
+        runner: _Runner,
+        won: _Fields,
+        reach: tuple[_Fields, float],
+        inertia: Array,
+        next_search: int | None,
     ) -> Array: ...
     def online_steps(
         self, runner: _Runner, data: _Fields, steps: _Fields, topology: _Fields

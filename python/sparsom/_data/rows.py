@@ -44,7 +44,7 @@ def density(matrix: Matrix) -> float:
     if sparse.issparse(matrix):
         counts = matrix.indptr[1:][picked] - matrix.indptr[:-1][picked]
         return float(counts.sum() / (len(counts) * width))
-    return np.count_nonzero(matrix[picked]) / matrix[picked].size
+    return float(np.count_nonzero(matrix[picked]) / matrix[picked].size)
 
 
 def check_magnitude(matrix: Matrix, dtype: np.dtype[Any], name: str = "X") -> tuple[float, bool]:

@@ -27,7 +27,7 @@ def check_matrix(X: Data) -> Matrix:
     if sparse.issparse(X):
         _check_structure(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float_type(X.dtype)).filled(np.nan)
+        X = np.ma.filled(X.astype(float_type(X.dtype)), np.nan)
     if not _is_plain(X):
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if X.dtype.kind not in "biuf":
@@ -42,7 +42,7 @@ def check_matrix(X: Data) -> Matrix:
 def _is_plain(X: Data) -> bool:
     """Whether scikit-learn's conversion, which takes longer than a small search, is needless."""
     known = type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr")
-    return known and X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind == "f"
+    return bool(known and X.ndim == 2 and min(X.shape) > 0 and X.dtype.kind == "f")
 
 
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -87,15 +87,13 @@ def _canonical_csr(X: Any) -> Matrix:
     stored = int(X.indptr[-1])
     index_type = np.int32 if stored < 2**31 else np.int64
     # A new object, as the caller's may carry a stale note that it is sorted.
-    arrays = (X.data[:stored], X.indices[:stored].astype(index_type, copy=False))
-    dtype = float_type(X.dtype)
-    values = arrays[0] if X.dtype == bool else as_floats(arrays[0], dtype)
-    matrix = sparse.csr_array((values, arrays[1], X.indptr.astype(index_type)), shape=X.shape)
+    columns = X.indices[:stored].astype(index_type, copy=False)
+    matrix = sparse.csr_array((X.data[:stored], columns, X.indptr.astype(index_type)), X.shape)
     if not (matrix.has_canonical_format and matrix.data.all()):
         matrix = matrix.copy()
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-    matrix.data = as_floats(matrix.data, dtype)
+    matrix.data = as_floats(matrix.data, float_type(X.dtype))
     return matrix
 
 

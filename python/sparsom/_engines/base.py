@@ -60,9 +60,7 @@ class Engine(Protocol):
     def unit_sums(self, rows: Rows, winners: Indices, sample_weight: Array | None) -> UnitSums:
         """The rows added up by winner."""
 
-    def batch_update(
-        self, won: UnitSums, update: Update
-    ) -> Array:
+    def batch_update(self, won: UnitSums, update: Update) -> Array:
         """Move each unit to its neighbourhood's mean. Returns ``n_k``."""
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:

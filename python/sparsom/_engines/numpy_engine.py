@@ -74,9 +74,7 @@ class NumpyEngine:
         X = rows.matrix.astype(np.float64, copy=False)
         return reference.unit_sums(X, winners, len(self._weights), weights, self._metric)
 
-    def batch_update(
-        self, won: reference.UnitSums, update: Update
-    ) -> Array:
+    def batch_update(self, won: reference.UnitSums, update: Update) -> Array:
         neighborhood, radius, inertia, _ = update
         influence = neighborhood.influence(np.arange(len(self._weights)), radius)
         self._weights[:], totals = reference.batch_update(self._trainable, won, influence, inertia)

@@ -50,7 +50,12 @@ class RustEngine:
         return found.reshape(-1, count), units.reshape(-1, count)
 
     def winners(self, rows: Rows, last: LastUpdate | None = None) -> tuple[Array, Indices]:
-        before = last and (*last[:2], _topology(last.update.neighborhood), last.update.radius, last.totals)
+        before = last and (
+            *last[:2],
+            _topology(last.update.neighborhood),
+            last.update.radius,
+            last.totals,
+        )
         return self._codebook.nearest(self._runner, rows.native, (1, False), None, before)
 
     def distances(self, rows: Rows) -> Array:
@@ -70,16 +75,19 @@ class RustEngine:
         gaps = add_up(gaps=True)[0] if rows.has_missing else sparse.csr_array(self._shape)
         return UnitSums(*add_up(gaps=False), gaps)
 
-    def batch_update(
-        self, won: UnitSums, update: Update
-    ) -> Array:
+    def batch_update(self, won: UnitSums, update: Update) -> Array:
         gaps = native_rows(won.gaps, True) if won.gaps.nnz else None
         sums = (native_rows(won.sums, True), gaps, won.counts)
         reach = (_topology(update.neighborhood), update.radius)
-        return self._codebook.batch_update(self._runner, sums, reach, update.inertia, update.next_search)
+        return self._codebook.batch_update(
+            self._runner, sums, reach, update.inertia, update.next_search
+        )
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:
-        data, topology = (rows.native, rows.largest_norm, steps.plain), _topology(steps.neighborhood)
+        data, topology = (
+            (rows.native, rows.largest_norm, steps.plain),
+            _topology(steps.neighborhood),
+        )
         return self._codebook.online_steps(self._runner, data, steps[:3], topology)
 
     def settle(self) -> None:

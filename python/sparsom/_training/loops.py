@@ -55,7 +55,9 @@ def online_epochs(
             steps = epoch * len(order) + np.arange(part.start, part.stop) + 1
             progress = steps / (plan.epochs * len(order))
             rates, radii = plan.learning_rate.at(progress), plan.radius.at(progress)
-            error += engine.online_steps(rows, Steps(order[part], rates, radii, plan.neighborhood, plain))
+            error += engine.online_steps(
+                rows, Steps(order[part], rates, radii, plan.neighborhood, plain)
+            )
         yield error / len(order)
 
 

@@ -59,10 +59,7 @@ def online_rescaling(
             continue
 
         dots = g * (z[:, columns] * x).sum(axis=1)
-        if cosine:
-            distances = 1 - dots
-        else:
-            distances = np.sqrt(np.maximum(x @ x + norms - 2 * dots, 0))
+        distances = 1 - dots if cosine else np.sqrt(np.maximum(x @ x + norms - 2 * dots, 0))
         errors[step] = distances.min()
         b = pull(step, distances)
 

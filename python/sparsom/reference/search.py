@@ -1,5 +1,7 @@
 """How far each row is from each unit, and which units are nearest."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -16,7 +18,7 @@ def split_missing(X: Matrix) -> tuple[Matrix, Matrix]:
     return filled, missing
 
 
-def dense_row(X: Matrix, i: int) -> Array:
+def dense_row(X: Matrix, i: int | np.integer[Any]) -> Array:
     row: Array = X[[i]].toarray()[0] if sparse.issparse(X) else X[i]
     return row
 
