@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::rows::{Entry, Row, Rows};
+use crate::simd::prefetch;
 
 /// Some columns of a CSR matrix. An entry's index is its row.
 #[derive(Default)]
@@ -24,7 +25,8 @@ impl Columns {
         self.starts.clear();
         self.starts.resize(wanted.len() + 2, 0);
         let starts = &mut self.starts[..];
-        for (columns, _) in &pieces {
+        for (columns, values) in &pieces {
+            prefetch(values);
             columns.iter().for_each(|&column| starts[column as usize - wanted.start + 2] += 1);
         }
         (2..starts.len()).for_each(|column| starts[column] += starts[column - 1]);
@@ -36,6 +38,24 @@ impl Columns {
                 *slot += 1;
             }
         }
+        self.starts.pop();
+    }
+
+    /// Becomes `other`, with only the columns that `wanted` accepts filled in.
+    pub fn copy_some(&mut self, other: &Self, wanted: impl Fn(&[Entry<f64>]) -> bool) {
+        self.entries.clear();
+        self.starts.clear();
+        self.starts.push(0);
+        for column in (0..other.len()).map(|column| other.get(column)) {
+            if wanted(column) {
+                self.entries.extend_from_slice(column);
+            }
+            self.starts.push(self.entries.len());
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len().saturating_sub(1)
     }
 
     #[inline(always)]

@@ -22,6 +22,8 @@ use crate::rows::{Entry, Rows};
 use crate::simd::{Real, prefetch};
 use crate::workers::Workers;
 
+const LOOKAHEAD: usize = 6;
+
 pub struct Deferred {
     /// A row of sums for each unit; then perhaps one with the weights that it kept, if unreached.
     sums: UnitSums,
@@ -51,13 +53,12 @@ impl Deferred {
 
     pub(super) fn new(
         sums: UnitSums,
-        (columns, features): (Vec<Columns>, usize),
+        columns: Vec<Columns>,
+        rare: Vec<bool>,
         neighborhood: Neighborhood,
         blend: Blend,
     ) -> Self {
-        let lines =
-            columns.iter().flat_map(|part| (0..lines_per_task(features)).map(|local| part.get(local)));
-        let rare = lines.take(features).map(|column| Self::is_rare(column, blend.new.len())).collect();
+        let features = rare.len();
         Self {
             sums,
             columns,
@@ -160,6 +161,7 @@ impl Deferred {
 pub struct DeferredDots<'a> {
     pub deferred: &'a Deferred,
     smoother: Smoother<'a>,
+    columns: Vec<&'a [Entry<f64>]>,
     with_sums: Buffer<f64>,
     /// The last row's `x . w_k`.
     pub dots: Buffer<f64>,
@@ -168,7 +170,13 @@ pub struct DeferredDots<'a> {
 impl<'a> DeferredDots<'a> {
     pub fn new(deferred: &'a Deferred) -> Self {
         let (smoother, units) = (Smoother::new(&deferred.neighborhood), deferred.blend.new.len());
-        Self { deferred, smoother, with_sums: filled(2 * units, 0.0), dots: filled(units, 0.0) }
+        Self {
+            deferred,
+            smoother,
+            columns: Vec::new(),
+            with_sums: filled(2 * units, 0.0),
+            dots: filled(units, 0.0),
+        }
     }
 
     /// `x . w_k` for a row with these entries, all in deferred features.
@@ -176,13 +184,14 @@ impl<'a> DeferredDots<'a> {
     pub fn of<T: Real, S: Simd>(&mut self, simd: S, entries: &[Entry<T>]) -> &[f64] {
         let with_sums = &mut self.with_sums[..];
         with_sums.fill(0.0);
-        for (position, entry) in entries.iter().enumerate() {
-            if let Some(upcoming) = entries.get(position + 3) {
-                let column = self.deferred.column(upcoming.index);
-                prefetch(&column[..column.len().min(16)]);
-            }
+        // Finding all columns first lets their cache misses overlap.
+        self.columns.clear();
+        self.columns.extend(entries.iter().map(|entry| self.deferred.column(entry.index)));
+        self.columns.iter().take(LOOKAHEAD).for_each(|column| prefetch(column));
+        for (position, (entry, &column)) in entries.iter().zip(&self.columns).enumerate() {
+            self.columns.get(position + LOOKAHEAD).inspect(|upcoming| prefetch(upcoming));
             let value = entry.value.wide();
-            for sum in self.deferred.column(entry.index) {
+            for sum in column {
                 with_sums[sum.index as usize] += value * sum.value;
             }
         }

@@ -116,21 +116,28 @@ pub fn update<T: Real>(
     let step = lines_per_task(features);
     let mut norms = filled(features.div_ceil(step) * padded, 0.0);
     kept.resize_with(features.div_ceil(step), Columns::default);
+    let mut rare = vec![false; features];
     workers.each(
-        weights.axis_chunks_iter_mut(Axis(0), step).zip(norms.chunks_mut(padded)).zip(&mut kept).enumerate(),
+        weights
+            .axis_chunks_iter_mut(Axis(0), step)
+            .zip(norms.chunks_mut(padded))
+            .zip(&mut kept)
+            .zip(rare.chunks_mut(step))
+            .enumerate(),
         || (smoother(), Columns::default(), Columns::default()),
-        |(smoother, scratch, gaps), (task, ((mut lines, norms), kept))| {
-            let (wanted, columns) =
-                (task * step..task * step + lines.nrows(), if defer { kept } else { scratch });
+        |(smoother, columns, gaps), (task, (((mut lines, norms), kept), rare))| {
+            let wanted = task * step..task * step + lines.nrows();
             columns.gather(&sums, wanted.clone());
+            if defer {
+                let is_rare = |column: &[Entry<f64>]| Deferred::is_rare(column, update.counts.len());
+                rare.iter_mut().enumerate().for_each(|(local, rare)| *rare = is_rare(columns.get(local)));
+                kept.copy_some(columns, is_rare);
+            }
             if let Some(all) = &update.gaps {
                 gaps.gather(all, wanted);
             }
             dispatch!(workers.level, simd => {
-                for local in 0..lines.nrows() {
-                    if defer && Deferred::is_rare(columns.get(local), update.counts.len()) {
-                        continue;
-                    }
+                for local in (0..lines.nrows()).filter(|&local| !rare[local]) {
                     let own;
                     let blend = if gaps.get(local).is_empty() {
                         &complete
@@ -146,7 +153,7 @@ pub fn update<T: Real>(
     let mut norms = add_up(&norms, padded);
     let deferred = defer.then(|| {
         let sums = carried.unwrap_or_else(|| super::UnitSums::copy_of(&update.sums));
-        let deferred = Deferred::new(sums, (kept, features), update.neighborhood.clone(), complete.clone());
+        let deferred = Deferred::new(sums, kept, rare, update.neighborhood.clone(), complete.clone());
         deferred.add_norms(&mut norms, workers);
         deferred
     });
