@@ -5,10 +5,11 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import RADII, cloud, documents, problems
+from problems import RADII, Problem, cloud, documents, problems
 from scipy import sparse
 from sparsom import SOM, reference
 from sparsom._engines.base import LastUpdate, Steps, Update
+from sparsom.grid import Grid, Neighborhood
 from sparsom.reference.search import direct_distances
 
 
@@ -133,6 +134,25 @@ def test_deferred_weights_act_as_written_ones(problem, radii):
     assert_allclose(chosen, best, atol=1e-5)
     assert_allclose(found, plain, rtol=1e-3, atol=1e-5)
     assert_same_weights(problem, fast[0].weights, slow[0].weights, 4)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_unreached_units_keep_their_deferred_weights(metric):
+    rng, X = np.random.default_rng(0), documents(300, 9000)[0].toarray()
+    around = Neighborhood(Grid(8, 8))
+    problem = Problem(X, rng.random((64, 9000)), around, metric, True, "", rng)
+    update, fast, slow = Update(around, 1.0, np.zeros(64), next_search=1), None, None
+    for reached in (64, 40, 32):
+        step = (rng.integers(reached, size=300), None, update)
+        fast, slow = (
+            take_batch_step(problem, backend, state, *step)[0]
+            for backend, state in (("rust", fast), ("numpy", slow))
+        )
+        assert_allclose(fast[1].distances(problem.rows), slow[1].distances(problem.rows))
+    assert not np.allclose(fast[0].weights, slow[0].weights), "nothing was deferred"
+    for _, engine in (fast, slow):
+        engine.settle()
+    assert_allclose(fast[0].weights, slow[0].weights, atol=1e-14)
 
 
 def draw_steps(problem, count, rate, radius, plain):

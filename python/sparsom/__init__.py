@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sparsom._storage import load
+    from sparsom.classifier import SOMClassifier
     from sparsom.som import SOM
 
-__all__ = ["SOM"]
+__all__ = ["SOM", "SOMClassifier", "load"]
 
 # Imported on first use, as scikit-learn takes most of a second to load.
-_HOMES = {"SOM": "som"}
+_HOMES = {"SOM": "som", "SOMClassifier": "classifier", "load": "_storage"}
 _SUBMODULES = ("reference",)
 
 

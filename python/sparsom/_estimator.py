@@ -13,6 +13,7 @@ from sparsom import _parameters as check
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._engines.base import Engine
 from sparsom._network import Network
+from sparsom._storage import Saveable
 from sparsom._types import Array, Data, Indices, Matrix
 
 
@@ -40,7 +41,7 @@ def run_epochs(epochs: Iterable[float], total: int, verbose: bool) -> Array:
     return np.array(errors)
 
 
-class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # type: ignore[misc]
+class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable):  # type: ignore[misc]
     backend: str
     n_threads: int | None
     labels_: Indices
@@ -48,7 +49,6 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # ty
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.estimator_type = "clusterer"
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -79,9 +79,11 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin):  # ty
         weights.flags.writeable = False
         return weights
 
+    def _check_loaded(self) -> None:
+        if self.n_features_in_ != self._fitted.width:
+            raise ValueError("its weights do not fit its number of features")
+
     def _engine(self) -> Engine:
-        if self.n_threads is not None:
-            check.count("n_threads", self.n_threads)
         return self._fitted.engine(self.backend, self.n_threads)
 
     def _check(self, X: Data) -> Matrix:

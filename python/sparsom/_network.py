@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsom import _parameters as check
 from sparsom._data.columns import keep_columns
 from sparsom._data.rows import Rows, check_magnitude, slices, squared_lengths
 from sparsom._engines.base import Engine
@@ -54,6 +55,16 @@ class Network:
         network.weights[:] = weights
         return network
 
+    def widened(self, columns: Indices) -> "Network":
+        """A copy that also has weights, at zero, for these columns."""
+        if len(self.columns) < self.width:
+            columns = np.union1d(self.columns, columns)
+        else:
+            columns = self.columns
+        network = Network(self.n_units, columns, self.width, self.dtype, self.metric)
+        network._lines[np.searchsorted(columns, self.columns)] = self._lines
+        return network
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Network.holding, (self.weights, self.columns, self.width, self.metric)
 
@@ -82,6 +93,8 @@ class Network:
         return full
 
     def engine(self, backend: str, n_threads: int | None) -> Engine:
+        if n_threads is not None:
+            check.count("n_threads", n_threads)
         if self._engine is None or self._engine[0] != backend:
             if backend == "rust":
                 self._engine = backend, RustEngine(self._lines, self.n_units, self.metric)

@@ -82,7 +82,7 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         bubble = check.choice("neighborhood", self.neighborhood, "gaussian", "bubble") == "bubble"
         radius = self.radius
         if radius is None:
-            radius = (max(0.375 * max(grid.rows, grid.cols), END_RADIUS), END_RADIUS)
+            radius = (max(0.5 * max(grid.rows, grid.cols), END_RADIUS), END_RADIUS)
         return Plan(
             check.count("epochs", self.epochs),
             Neighborhood(grid, bubble, check.positive("sigma_ratio", self.sigma_ratio)),

@@ -48,6 +48,16 @@ class Grid:
         dx, dy = self.offsets(first, second)
         return (dx <= 1 + SLACK) & (dy <= 1 + SLACK)
 
+    def edges(self) -> tuple[Indices, Indices]:
+        """Each pair of units at distance 1, once, with the lower index first."""
+        first = np.arange(self.n_units)[:, None]
+        row, col = np.divmod(first, self.cols)
+        second = (row + np.array([0, 1, 1, 1])) % self.rows * self.cols
+        second += (col + np.array([1, -1, 0, 1])) % self.cols
+        at_one = np.abs(np.hypot(*self.offsets(first, second)) - 1) < 1e-6
+        pairs = np.minimum(first, second) * self.n_units + np.maximum(first, second)
+        return np.divmod(np.unique(pairs[at_one]), self.n_units)
+
 
 @dataclass(frozen=True)
 class Neighborhood:

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparsom import _parameters as check
+from sparsom import _reading
 from sparsom._data.columns import used_columns
 from sparsom._data.rows import Rows
 from sparsom._data.validation import check_data, check_sample_weight
@@ -14,8 +15,12 @@ from sparsom._settings import MapSettings
 from sparsom._training import initialization
 from sparsom._training.loops import batch_epochs, online_epochs
 from sparsom._training.start import check_trainable, network_from
-from sparsom._types import Array, Data, Matrix
+from sparsom._training.stream import continue_training
+from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
+
+#: When ``partial_fit`` continues a map from ``from_codebook``, each unit counts as this many rows.
+_ROWS_PER_GIVEN_UNIT = 10
 
 
 class SOM(NetworkEstimator, MapSettings):
@@ -68,10 +73,16 @@ class SOM(NetworkEstimator, MapSettings):
         The mean distance from the rows to their winners during each epoch.
     grid_ : sparsom.grid.Grid
         The geometry of the fitted map.
+    n_rows_seen_ : int
+        The rows that ``fit`` and ``partial_fit`` have been given.
+    memory_ : array of shape (units,)
+        How many rows each unit's weights count as, when ``partial_fit`` adds more.
     """
 
     grid_: Grid
     history_: Array
+    memory_: Array
+    n_rows_seen_: int
 
     @property
     def shape_(self) -> tuple[int, int]:
@@ -97,6 +108,8 @@ class SOM(NetworkEstimator, MapSettings):
         som._network = network_from(codebook, som.grid_.n_units, som.metric, "codebook")
         som._engine().settle()
         som.history_, som.labels_ = np.zeros(0), np.zeros(0, dtype=np.int64)
+        som.memory_ = np.full(som.grid_.n_units, float(_ROWS_PER_GIVEN_UNIT))
+        som.n_rows_seen_ = _ROWS_PER_GIVEN_UNIT * som.grid_.n_units
         return som
 
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
@@ -114,7 +127,40 @@ class SOM(NetworkEstimator, MapSettings):
             self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
             engine.settle()
             self.labels_ = engine.winners(rows)[1]
+            # Half is spread evenly, or a unit without rows would jump to the next one it meets.
+            n_units, total = self.grid_.n_units, len(rows) if weights is None else weights.sum()
+            self.memory_ = (np.bincount(self.labels_, weights, n_units) + total / n_units) / 2
+            self.n_rows_seen_ = len(rows)
         return self
+
+    def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
+        """Fit the first chunk of a stream, or continue the map with the next one.
+
+        ``labels_`` then belongs to this chunk, and ``history_`` gains one entry.
+        """
+        if "_network" not in vars(self):
+            return self.fit(X, sample_weight=sample_weight)
+        with all_or_nothing(self):
+            matrix, plan = self._check(X), self._make_plan(self.grid_)
+            weights = check_sample_weight(sample_weight, matrix.shape[0])
+            self._network = self._network.widened(used_columns(matrix))
+            rows, engine = self._network.rows(matrix), self._engine()
+            rng = None
+            if self.algorithm == "online":
+                seed = int(check.generator(self.random_state).integers(2**62))
+                rng = np.random.default_rng([seed, self.n_rows_seen_])
+            error, self.memory_ = continue_training(
+                engine, rows, weights, plan, self.memory_, self.n_rows_seen_, rng
+            )
+            engine.settle()
+            self.labels_, self.history_ = engine.winners(rows)[1], np.append(self.history_, error)
+            self.n_rows_seen_ += len(rows)
+        return self
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if not self.grid_.n_units == self._network.n_units == len(self.memory_):
+            raise ValueError("its weights do not fit its grid")
 
     def _start(self, matrix: Matrix, weights: Array | None, rng: np.random.Generator) -> Rows:
         """Make the grid and the network, with its first weights."""
@@ -141,3 +187,44 @@ class SOM(NetworkEstimator, MapSettings):
         """The share of rows whose two nearest units are not adjacent on the grid."""
         units = self._nearest(X, min(2, self._fitted.n_units))[1]
         return float(np.mean(~self.grid_.adjacent(units[:, 0], units[:, -1])))
+
+    def _units(self, X: Data) -> Indices:
+        _ = self._fitted
+        return self.labels_ if X is None else self.predict(X)
+
+    def project(self, X: Data) -> Array:
+        """The ``(x, y)`` on the map of each row's winner, ``(rows, 2)``."""
+        units = self.predict(X)
+        return self.grid_.positions(units)
+
+    def hits(self, X: Data = None) -> Array:
+        """How many rows each unit wins, in the map's shape. Without ``X``, the training rows."""
+        return np.bincount(self._units(X), minlength=self.grid_.n_units).reshape(self.shape_)
+
+    def summarize(self, values: Data, X: Data = None, statistic: str | None = None) -> Array:
+        """Sum up, for each unit, one value per row of ``X`` (or per training row).
+
+        ``statistic`` is "mean" (the default for numbers), "median", "min", "max", "sum", "std" or
+        "majority" (the default for anything else). Missing values are left out. The result has
+        the map's shape, with NaN for an empty unit, or None for an empty unit's majority.
+        """
+        summary = _reading.summarize(self._units(X), self.grid_.n_units, values, statistic)
+        return summary.reshape(self.shape_)
+
+    def u_matrix(self) -> Array:
+        """Each unit's mean distance to its neighbours on the grid, in the map's shape."""
+        return _reading.u_matrix(self._fitted, self.grid_).reshape(self.shape_)
+
+    def cluster(self, n_clusters: int) -> Indices:
+        """Group the units into connected regions. ``cluster(n)[predict(X)]`` labels rows."""
+        n_clusters = check.count("n_clusters", n_clusters, self._fitted.n_units)
+        return _reading.cluster_units(self._fitted, self.grid_, n_clusters)
+
+    def impute(self, X: Data) -> Data:
+        """A copy of ``X`` with each NaN filled from the row's winner."""
+        matrix, network = self._check(X), self._fitted
+        winners = self._engine().winners(network.rows(matrix))[1]
+        filled = _reading.impute(network, matrix, winners)
+        if hasattr(X, "iloc"):
+            return X.fillna(type(X)(filled, index=X.index, columns=X.columns))
+        return filled

@@ -36,6 +36,16 @@ def read_libsvm(path, width=None):
     return X, labels
 
 
+def read_split(folder, name):
+    """The training and the test part of a set, at one width. The second may be None."""
+    parts = [
+        read_libsvm(path) for kind in ("train", "test") for path in folder.glob(f"{name}.{kind}.*")
+    ]
+    for X, _ in parts:
+        X.resize(X.shape[0], max(other.shape[1] for other, _ in parts))
+    return (*parts, None)[:2]
+
+
 def isolated(threads, function, *arguments):
     """Call ``function`` in a new process in which every library has this many threads."""
     for name in ("OMP", "OPENBLAS", "MKL", "NUMBA"):

@@ -47,10 +47,9 @@ def batch_epochs(
 def online_epochs(
     engine: Engine, rows: Rows, sample_weight: Array | None, plan: Plan, rng: np.random.Generator
 ) -> Iterator[float]:
-    narrow = not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH
-    plain = narrow or not suits_expansion(rows)
+    plain = needs_plain_form(rows)
     for epoch in range(plan.epochs):
-        order, error = _epoch_order(len(rows), sample_weight, plan.shuffle, rng), 0.0
+        order, error = epoch_order(len(rows), sample_weight, plan.shuffle, rng), 0.0
         for part in slices(len(order), _STEPS_AT_ONCE):
             steps = epoch * len(order) + np.arange(part.start, part.stop) + 1
             progress = steps / (plan.epochs * len(order))
@@ -61,7 +60,7 @@ def online_epochs(
         yield error / len(order)
 
 
-def _epoch_order(
+def epoch_order(
     n_rows: int, sample_weight: Array | None, shuffle: bool, rng: np.random.Generator
 ) -> Indices:
     """Every row once; or as many steps, shared out in proportion to the weights."""
@@ -70,9 +69,14 @@ def _epoch_order(
         order = np.flatnonzero(sample_weight)
         ends = np.cumsum(sample_weight[order])
         if np.ptp(sample_weight[order]) > 0:
-            marks = (np.arange(len(order)) + rng.random()) * (ends[-1] / len(order))
+            marks = (np.arange(len(order)) + rng.random(len(order))) * (ends[-1] / len(order))
             order = order[np.searchsorted(ends[:-1], marks, side="right")]
     return rng.permutation(order) if shuffle else order
+
+
+def needs_plain_form(rows: Rows) -> bool:
+    narrow = not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH
+    return narrow or not suits_expansion(rows)
 
 
 def suits_expansion(rows: Rows) -> bool:
