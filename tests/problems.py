@@ -104,6 +104,18 @@ def cloud(n_rows, width):
     return np.random.default_rng(0).normal(size=(n_rows, width)) * 0.8 ** np.arange(width) + 0.5
 
 
+def planted_topics(n_topics, n_rows=1000, width=600, seed=0, imbalance=4):
+    """Word counts: topics of unequal size with 25 terms each, and 80% of words on topic."""
+    rng = np.random.default_rng(seed)
+    shares = np.geomspace(1, imbalance, n_topics)
+    topics = rng.choice(n_topics, n_rows, p=shares / shares.sum())
+    terms = np.array([rng.choice(width, 25, replace=False) for _ in range(n_topics)])
+    rows = np.repeat(np.arange(n_rows), np.ceil(rng.lognormal(np.log(30), 0.6, n_rows)).astype(int))
+    on_topic = terms[topics[rows], rng.integers(25, size=len(rows))]
+    words = np.where(rng.random(len(rows)) < 0.8, on_topic, rng.integers(width, size=len(rows)))
+    return sparse.csr_array((np.ones(len(rows), "f4"), (rows, words)), (n_rows, width)), topics
+
+
 def documents(n_rows=600, width=4000, words=40, seed=0, dtype=np.float64):
     """Sparse rows with Zipf-like word frequencies in five topics, and the topic of each."""
     rng = np.random.default_rng(seed)

@@ -1,11 +1,15 @@
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from sparsom import SOM, SOMClassifier
+from sparsom import SOM, MinSimilarity, RankSOM, SOMClassifier
 
 ESTIMATORS = [
     SOM(epochs=5),
     SOM((3, 3), epochs=5, algorithm="online", metric="cosine"),
     SOM((3, 3), epochs=2, backend="numpy"),
     SOMClassifier(),
+    RankSOM(),
+    RankSOM(2, metric="cosine", n_ranks=None, levels=10),
+    MinSimilarity(),
+    MinSimilarity(normalize="max", n_neighbors=3, levels=4),
 ]
 
 # KMeans is excused from the same two, as its start depends on the number and order of the rows.

@@ -8,7 +8,7 @@ import sparsom
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from problems import blobs, documents
 from sklearn.exceptions import NotFittedError
-from sparsom import SOM, SOMClassifier
+from sparsom import SOM, MinSimilarity, RankSOM, SOMClassifier
 
 SAVED = Path(__file__).parent / "saved"
 X, Y = blobs(60, 3)
@@ -18,6 +18,8 @@ MODELS = {
     "map": lambda: (SOM((2, 4), grid="hex", toroidal=True, radius=(2, 1), random_state=3), FRAME),
     "text": lambda: (SOM(metric="cosine", random_state=np.int64(1)), documents(30, dtype="f4")[0]),
     "init": lambda: (SOM((2, 2), algorithm="online", init=X[:4], random_state=0), X),
+    "rank": lambda: (RankSOM(levels=10, random_state=0), FRAME),
+    "similarity": lambda: (MinSimilarity(levels=[0.1, 0.2]), FRAME.abs()),
     "classifier": lambda: (SOMClassifier((3, 3), random_state=0), FRAME),
 }
 
@@ -30,7 +32,9 @@ def test_a_saved_model_comes_back_whole(name, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     assert (type(loaded), vars(loaded).keys()) == (type(model), vars(model).keys())
     assert_equal(loaded.get_params(), model.get_params())
-    assert_array_equal(loaded.predict(data), model.predict(data))
+    assert_equal(getattr(loaded, "cluster_scores_", None), getattr(model, "cluster_scores_", None))
+    method = "predict" if hasattr(model, "predict") else "transform"
+    assert (getattr(loaded, method)(data) != getattr(model, method)(data)).sum() == 0
     if hasattr(model, "partial_fit"):
         assert_array_equal(loaded.partial_fit(data).codebook_, model.partial_fit(data).codebook_)
         assert_array_equal(loaded.history_, model.history_)
@@ -50,6 +54,9 @@ def test_files_of_format_1_keep_opening():
     assert (som.shape_, som.grid, som.radius) == ((1, 2), "hex", (0, 0))
     assert som.partial_fit(rows).predict(rows).tolist() == [0, 1]
     assert sparsom.load(SAVED / "classifier-1.sparsom").predict(rows).tolist() == ["low", "high"]
+    assert sparsom.load(SAVED / "rank-1.sparsom").predict(rows).tolist() == [0, 1]
+    similar = sparsom.load(SAVED / "similarity-1.sparsom").transform(rows)
+    assert_array_equal(similar.toarray(), [[0, 1, 1, 1], [0, 1, 18, 18]])
 
 
 def test_damage_anywhere_is_reported_or_harmless(tmp_path):

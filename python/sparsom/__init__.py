@@ -6,12 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sparsom._storage import load
     from sparsom.classifier import SOMClassifier
+    from sparsom.features import class_features
+    from sparsom.rank import RankSOM
+    from sparsom.similarity import MinSimilarity
     from sparsom.som import SOM
 
-__all__ = ["SOM", "SOMClassifier", "load"]
+__all__ = ["SOM", "MinSimilarity", "RankSOM", "SOMClassifier", "class_features", "load"]
 
 # Imported on first use, as scikit-learn takes most of a second to load.
-_HOMES = {"SOM": "som", "SOMClassifier": "classifier", "load": "_storage"}
+_HOMES = {
+    "SOM": "som",
+    "SOMClassifier": "classifier",
+    "RankSOM": "rank",
+    "MinSimilarity": "similarity",
+    "class_features": "features",
+    "load": "_storage",
+}
 _SUBMODULES = ("reference",)
 
 

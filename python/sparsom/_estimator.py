@@ -93,9 +93,9 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
     def _nearest(self, X: Data, count: int, eligible: Array | None = None) -> tuple[Array, Indices]:
         return self._fitted.nearest(self._engine(), self._check(X), count, eligible)
 
-    def fit_predict(self, X: Data, y: Any = None, sample_weight: Data = None) -> Indices:
+    def fit_predict(self, X: Data, y: Any = None, **arguments: Any) -> Indices:
         """Fit, and return ``labels_``."""
-        self.fit(X, sample_weight=sample_weight)
+        self.fit(X, **arguments)
         return self.labels_
 
     def predict(self, X: Data) -> Indices:

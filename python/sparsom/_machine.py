@@ -7,6 +7,8 @@ from pathlib import Path
 import joblib
 import psutil
 
+from sparsom import _parameters as check
+
 MAX_THREADS = 1024
 
 # For cgroups v2 and v1: the limit, and where to find the use that cannot be reclaimed.
@@ -26,7 +28,7 @@ def thread_count(n_threads: int | None) -> int:
     if n_threads is None:
         wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         n_threads = (int(wanted) if wanted.isdecimal() else 0) or _cores(os.getpid())
-    return min(int(n_threads), MAX_THREADS)
+    return min(check.count("n_threads", n_threads), MAX_THREADS)
 
 
 def available_memory() -> int:

@@ -2,13 +2,15 @@ from typing import Any, Self, TypeAlias, final, type_check_only
 
 from sparsom._types import Array, Indices
 
-__all__ = ["GROUP", "Codebook32", "Codebook64", "simd_levels"]
+__all__ = ["GROUP", "Codebook32", "Codebook64", "count_similar", "fill_similar", "simd_levels"]
 
 _Runner: TypeAlias = tuple[int, str]
 _Fields: TypeAlias = tuple[Any, ...]
 
 GROUP: int
 
+def count_similar(runner: _Runner, pair: _Fields, counts: Array) -> None: ...
+def fill_similar(runner: _Runner, pair: _Fields, divisor: float | None, out: _Fields) -> None: ...
 def simd_levels() -> list[str]: ...
 
 @type_check_only
@@ -42,7 +44,7 @@ class _Codebook:
         next_search: int | None,
     ) -> Array: ...
     def online_steps(
-        self, runner: _Runner, data: _Fields, steps: _Fields, topology: _Fields
+        self, runner: _Runner, data: _Fields, steps: _Fields, rule: _Fields | int
     ) -> float: ...
 
 @final

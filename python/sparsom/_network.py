@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sparsom import _parameters as check
 from sparsom._data.columns import keep_columns
 from sparsom._data.rows import Rows, check_magnitude, slices, squared_lengths
 from sparsom._engines.base import Engine
@@ -93,8 +92,6 @@ class Network:
         return full
 
     def engine(self, backend: str, n_threads: int | None) -> Engine:
-        if n_threads is not None:
-            check.count("n_threads", n_threads)
         if self._engine is None or self._engine[0] != backend:
             if backend == "rust":
                 self._engine = backend, RustEngine(self._lines, self.n_units, self.metric)

@@ -15,7 +15,7 @@ from sparsom._types import Array
 from sparsom.grid import Grid
 
 FORMAT_VERSION = 1
-_KINDS = ("SOM", "SOMClassifier")
+_KINDS = ("SOM", "SOMClassifier", "RankSOM", "MinSimilarity")
 #: Saved beside the parameters and the public fitted attributes.
 _PRIVATE_STATE = ("_network", "_sklearn_output_config")
 
@@ -68,7 +68,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, tuple):
         return {"tuple": each(value)}
     if isinstance(value, dict):
-        return {"dict": dict(zip(value, each(value.values()), strict=True))}
+        return {"dict": each(map(list, value.items()))}
     if isinstance(value, Grid):
         return {"grid": each(astuple(value))}
     if isinstance(value, Network):
@@ -99,8 +99,6 @@ def _decode(value: Any, arrays: Any) -> Any:
     if not isinstance(value, dict):
         return value
     [(tag, content)] = value.items()
-    if tag == "dict":
-        return {key: _decode(item, arrays) for key, item in content.items()}
     if tag == "array":
         return arrays[content]
     return _BUILDERS[tag](*_decode(content, arrays))
@@ -145,6 +143,7 @@ def _build_generator(state: dict[str, Any]) -> np.random.Generator:
 
 
 _BUILDERS: dict[str, Any] = {
+    "dict": lambda *pairs: dict(pairs),
     "tuple": lambda *items: items,
     "objects": lambda *items: np.array(items, dtype=object),
     "grid": Grid,

@@ -123,7 +123,7 @@ class SOM(NetworkEstimator, MapSettings):
             if self.algorithm == "batch":
                 epochs = batch_epochs(engine, rows, weights, plan)
             else:
-                epochs = online_epochs(engine, rows, weights, plan, rng)
+                epochs = online_epochs(engine, rows, weights, plan.online, rng)
             self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
             engine.settle()
             self.labels_ = engine.winners(rows)[1]

@@ -35,7 +35,8 @@ class Steps(NamedTuple):
     order: Indices
     rates: Array
     radii: Array
-    neighborhood: Neighborhood
+    #: Which units move: those around the winner on a grid, or this many of the nearest.
+    rule: Neighborhood | int
     #: Whether the rows need the plain form and not the rescaling one.
     plain: bool
 

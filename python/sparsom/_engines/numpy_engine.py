@@ -82,7 +82,10 @@ class NumpyEngine:
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:
         def pull(step: int, distances: Array) -> Array:
-            influence = steps.neighborhood.influence(int(distances.argmin()), steps.radii[step])
+            if isinstance(steps.rule, int):
+                influence = reference.rank_influence(distances, steps.rule)
+            else:
+                influence = steps.rule.influence(int(distances.argmin()), steps.radii[step])
             return np.asarray(steps.rates[step] * influence)
 
         train = reference.online_plain if steps.plain else reference.online_rescaling

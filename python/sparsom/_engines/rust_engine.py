@@ -84,11 +84,9 @@ class RustEngine:
         )
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:
-        data, topology = (
-            (rows.native, rows.largest_norm, steps.plain),
-            _topology(steps.neighborhood),
-        )
-        return self._codebook.online_steps(self._runner, data, steps[:3], topology)
+        data = (rows.native, rows.largest_norm, steps.plain)
+        rule = steps.rule if isinstance(steps.rule, int) else _topology(steps.rule)
+        return self._codebook.online_steps(self._runner, data, steps[:3], rule)
 
     def settle(self) -> None:
         self._codebook.settle(self._runner)

@@ -1,6 +1,8 @@
 """The weights that training starts from."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -29,6 +31,13 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently on more threads, and one seed must give one map."""
+    with _blas_lock, _blas().limit(limits=1):
+        yield
+
+
 def draw_rows(
     rows: Rows, sample_weight: Array | None, count: int, rng: np.random.Generator
 ) -> tuple[Matrix, Array]:
@@ -52,8 +61,10 @@ def fill_missing(sample: Matrix, weights: Array) -> Matrix:
     return with_values(sample, np.where(np.isnan(values), by_value, values))
 
 
-def principal_plane(sample: Matrix, weights: Array, rng: np.random.Generator) -> Array:
-    """The mean and the two main directions, each one standard deviation long.
+def main_directions(
+    sample: Matrix, weights: Array, count: int, iterations: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """The mean, and as columns up to ``count`` main directions, each one standard deviation long.
 
     It is a few steps of subspace iteration, as scikit-learn's PCA takes no weights and costs
     more than the training on wide sparse data.
@@ -67,17 +78,23 @@ def principal_plane(sample: Matrix, weights: Array, rng: np.random.Generator) ->
         variances, vectors = np.linalg.eigh(centered.T @ centered)
         directions = vectors * np.sqrt(variances.clip(0))
     else:
-        scores = rng.standard_normal((n_rows, 6))
-        for iteration in range(_PCA_ITERATIONS + 1):
+        scores = rng.standard_normal((n_rows, count + 4))
+        for iteration in range(iterations + 1):
             # Scores that sum to zero make the offset drop out of the transposed product.
             basis = root * np.linalg.qr(np.hstack([root, scores]))[0][:, 1:]
             directions = sample.T @ basis
-            if iteration < _PCA_ITERATIONS:
+            if iteration < iterations:
                 scores = root * (sample @ directions - offset @ directions)
-        directions = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -2:]
-    plane = np.zeros((3, width))
+        directions = directions @ np.linalg.eigh(directions.T @ directions)[1][:, -count:]
+    return mean, directions[:, ::-1][:, :count]
+
+
+def principal_plane(sample: Matrix, weights: Array, rng: np.random.Generator) -> Array:
+    """The mean and the two main directions, or zeros where the data has fewer."""
+    mean, directions = main_directions(sample, weights, 2, _PCA_ITERATIONS, rng)
+    plane = np.zeros((3, len(mean)))
     plane[0] = mean
-    for row, direction in zip(plane[1:], directions.T[::-1], strict=False):
+    for row, direction in zip(plane[1:], directions.T, strict=False):
         row[:] = direction * np.sign(direction[np.abs(direction).argmax()])
     return plane
 
@@ -96,8 +113,7 @@ def spread_over_plane(
     positions = grid.positions()
     low, high = positions.min(axis=0), positions.max(axis=0)
     places = ((2 * positions - low - high) * inverse(high - low)).T
-    # BLAS rounds differently on more threads, and one seed must give one map.
-    with _blas_lock, _blas().limit(limits=1):
+    with one_blas_thread():
         sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
         plane = principal_plane(sample, weights, rng)
     engine.spread(plane, np.ascontiguousarray(places if grid.cols >= grid.rows else places[::-1]))

@@ -18,6 +18,15 @@ _PLAIN_WIDTH = 24
 
 
 @dataclass(frozen=True)
+class OnlinePlan:
+    epochs: int
+    rule: Neighborhood | int
+    radius: Schedule
+    learning_rate: Schedule
+    shuffle: bool
+
+
+@dataclass(frozen=True)
 class Plan:
     """What to train, in the loops' terms."""
 
@@ -27,6 +36,11 @@ class Plan:
     learning_rate: Schedule
     leave_one_out: bool
     shuffle: bool
+
+    @property
+    def online(self) -> OnlinePlan:
+        schedules = (self.radius, self.learning_rate)
+        return OnlinePlan(self.epochs, self.neighborhood, *schedules, self.shuffle)
 
 
 def batch_epochs(
@@ -45,7 +59,11 @@ def batch_epochs(
 
 
 def online_epochs(
-    engine: Engine, rows: Rows, sample_weight: Array | None, plan: Plan, rng: np.random.Generator
+    engine: Engine,
+    rows: Rows,
+    sample_weight: Array | None,
+    plan: OnlinePlan,
+    rng: np.random.Generator,
 ) -> Iterator[float]:
     plain = needs_plain_form(rows)
     for epoch in range(plan.epochs):
@@ -54,9 +72,7 @@ def online_epochs(
             steps = epoch * len(order) + np.arange(part.start, part.stop) + 1
             progress = steps / (plan.epochs * len(order))
             rates, radii = plan.learning_rate.at(progress), plan.radius.at(progress)
-            error += engine.online_steps(
-                rows, Steps(order[part], rates, radii, plan.neighborhood, plain)
-            )
+            error += engine.online_steps(rows, Steps(order[part], rates, radii, plan.rule, plain))
         yield error / len(order)
 
 

@@ -13,6 +13,8 @@ from sparsom._types import Array
 #: The radius is ``YOUTH * units / rows seen`` of its schedule short of the end, so that a map
 #: which has seen few rows can still unfold.
 YOUTH = 0.4
+#: An online fit stops moving at about this point of its schedule, as its rate runs out.
+ONLINE_PROGRESS = 0.9
 
 
 def continue_training(
@@ -28,7 +30,7 @@ def continue_training(
     n_units, around = len(memory), plan.neighborhood
     share = len(rows) / (rows_seen + len(rows))
     youth = YOUTH * min(n_units / (rows_seen + len(rows)), 1)
-    radius = float(plan.radius.at(np.array(1 - youth)))
+    radius = float(plan.radius.at(np.array((1 - youth) * (1 if rng is None else ONLINE_PROGRESS))))
     middle = around.grid.rows // 2 * around.grid.cols + around.grid.cols // 2
     pull_per_row = around.influence(middle, radius).sum()
     plain = rng is not None and needs_plain_form(rows)

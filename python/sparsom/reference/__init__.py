@@ -1,6 +1,6 @@
 """Every algorithm in plain NumPy and SciPy: the oracle for the Rust back end, and a text to read.
 
-Read ``search``, then ``batch``, then ``online``. In all of them
+Read ``search``, then ``batch``, ``online`` and ``rank``. In all of them
 
 - ``X`` holds one row per sample, as a float64 array or SciPy CSR array that is never made dense;
 - NaN in ``X`` is a missing value;
@@ -9,6 +9,7 @@ Read ``search``, then ``batch``, then ``online``. In all of them
 
 from sparsom.reference.batch import UnitSums, batch_update, leave_one_out, unit_sums
 from sparsom.reference.online import online_plain, online_rescaling
+from sparsom.reference.rank import min_similarity, rank_influence
 from sparsom.reference.search import distances, nearest, unit_length
 
 __all__ = [
@@ -16,9 +17,11 @@ __all__ = [
     "batch_update",
     "distances",
     "leave_one_out",
+    "min_similarity",
     "nearest",
     "online_plain",
     "online_rescaling",
+    "rank_influence",
     "unit_length",
     "unit_sums",
 ]

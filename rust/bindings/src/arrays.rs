@@ -6,6 +6,7 @@ use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sparsom_core::neighborhood::Topology;
+use sparsom_core::online::Rule;
 use sparsom_core::rows::{Rows, Storage};
 
 pub type Array<'py, T> = PyReadonlyArray1<'py, T>;
@@ -64,4 +65,20 @@ impl PyTopology {
 pub fn zeros<T: Element>(py: Python<'_>, rows: usize, cols: usize) -> PyResult<Bound<'_, PyArray1<T>>> {
     let array = py.import("numpy")?.call_method1("zeros", (rows.saturating_mul(cols), T::get_dtype(py)))?;
     Ok(array.cast_into()?)
+}
+
+/// A number of ranks, or a grid.
+#[derive(FromPyObject)]
+pub enum PyRule {
+    Ranks(usize),
+    Map(PyTopology),
+}
+
+impl PyRule {
+    pub fn of<'a>(&self, units: usize, radii: &'a [f64]) -> PyResult<Rule<'a>> {
+        Ok(match self {
+            Self::Ranks(count) => Rule::Ranks(*count),
+            Self::Map(topology) => Rule::Map(topology.of(units)?, radii),
+        })
+    }
 }

@@ -13,12 +13,14 @@ macro_rules! codebook_class {
                 self, Codebook, Frames, Metric, Weights, WeightsMut, inverse_length,
             };
             use sparsom_core::neighborhood::Neighborhood;
-            use sparsom_core::online::{self, Ledger, Rule, Steps};
+            use sparsom_core::online::{self, Ledger, Steps};
             use sparsom_core::search::{self, LeaveOneOut, Query};
             use sparsom_core::simd::GROUP;
             use sparsom_core::workers::Workers;
 
-            use crate::arrays::{Array, PyRows, PyTopology, indices, optional, require, sized, zeros};
+            use crate::arrays::{
+                Array, PyRows, PyRule, PyTopology, indices, optional, require, sized, zeros,
+            };
             use crate::runner::Runner;
 
             type Out<'py, T> = Bound<'py, PyArray1<T>>;
@@ -267,18 +269,17 @@ macro_rules! codebook_class {
                     runner: Runner,
                     data: (PyRows<$real>, f64, bool),
                     steps: (Array<i64>, Array<f64>, Array<f64>),
-                    topology: PyTopology,
+                    rule: PyRule,
                 ) -> PyResult<f64> {
                     let ((rows, largest_norm, plain), (order, rates, radii)) = (data, steps);
                     let (rows, count) = (rows.view(self.features)?, order.len());
                     let (order, rates, radii) =
                         (indices(&order, count, rows.len)?, sized(&rates, count)?, sized(&radii, count)?);
-                    let topology = topology.of(self.state.units)?;
+                    let rule = rule.of(self.state.units, radii)?;
                     let values = count.saturating_mul(rows.stored() / rows.len.max(1) + 16);
                     self.write(py, (runner, values), |state, weights, workers| {
                         let (metric, units) = (state.metric, state.units);
-                        let steps =
-                            Steps { rows, metric, units, order, rates, rule: Rule::Map(topology, radii) };
+                        let steps = Steps { rows, metric, units, order, rates, rule };
                         if plain {
                             state.finish(weights, workers);
                             state.frames = Frames::default();

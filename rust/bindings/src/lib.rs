@@ -3,6 +3,7 @@
 mod arrays;
 mod codebook;
 mod runner;
+mod similarity;
 
 use pyo3::prelude::*;
 
@@ -12,6 +13,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::codebook::{double::Codebook64, single::Codebook32};
+
+    #[pymodule_export]
+    use crate::similarity::{count_similar, fill_similar};
 
     #[pymodule_export]
     const GROUP: usize = sparsom_core::simd::GROUP;

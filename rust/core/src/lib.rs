@@ -3,6 +3,7 @@
 //! Every kernel gives the same bits on any number of threads: each output is written by one
 //! thread, and each sum is taken in an order that the data alone fixes.
 
+mod accumulator;
 pub mod batch;
 mod buffer;
 pub mod codebook;
@@ -12,4 +13,5 @@ mod products;
 pub mod rows;
 pub mod search;
 pub mod simd;
+pub mod similarity;
 pub mod workers;

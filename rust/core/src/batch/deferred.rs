@@ -13,8 +13,9 @@ use ndarray::Axis;
 
 use super::columns::Columns;
 use super::smooth::Smoother;
-use super::sums::{Accumulator, UnitSums};
+use super::sums::UnitSums;
 use super::update::{Blend, Update};
+use crate::accumulator::Accumulator;
 use crate::buffer::{Buffer, filled};
 use crate::codebook::{WeightsMut, add_up, line_mut, lines_per_task};
 use crate::neighborhood::Neighborhood;
@@ -112,7 +113,7 @@ impl Deferred {
                     budget = budget.checked_sub(own.get(source).values().len())?;
                     weights.add(own.get(source), |sum| factor * sum);
                 }
-                weights.drain(&mut all);
+                all.take(&mut weights);
             }
             all.starts.push(all.columns.len() as i64);
         }

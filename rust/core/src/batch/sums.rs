@@ -2,8 +2,9 @@
 
 use fearless_simd::dispatch;
 
+use crate::accumulator::Accumulator;
 use crate::codebook::{Metric, inverse_length};
-use crate::rows::{Row, Rows, Storage};
+use crate::rows::{Rows, Storage};
 use crate::simd::Real;
 use crate::workers::Workers;
 
@@ -27,50 +28,17 @@ impl UnitSums {
         }
     }
 
-    pub(super) fn rows(&self, width: usize) -> Rows<'_, f64> {
-        let storage = Storage::Csr { starts: &self.starts, columns: &self.columns, values: &self.values };
-        Rows { storage, len: self.starts.len() - 1, width, mostly_zero: true }
-    }
-}
-
-/// One unit's sum, dense, with a bit for each feature that may be non-zero.
-pub(super) struct Accumulator {
-    sums: Vec<f64>,
-    touched: Vec<u64>,
-}
-
-impl Accumulator {
-    pub fn new(width: usize) -> Self {
-        Self { sums: vec![0.0; width.next_multiple_of(64)], touched: vec![0; width.div_ceil(64)] }
-    }
-
     #[inline(always)]
-    pub fn add<T: Real>(&mut self, row: Row<T>, term: impl Fn(T) -> f64) {
-        if let Row::Dense(values) = row {
-            self.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += term(value));
-            return self.touched.fill(u64::MAX);
-        }
-        let (sums, touched) = (&mut self.sums[..], &mut self.touched[..]);
-        row.for_stored(|feature, value| {
-            sums[feature] += term(value);
-            touched[feature / 64] |= 1 << (feature % 64);
+    pub(super) fn take(&mut self, sum: &mut Accumulator) {
+        sum.drain(|feature, value| {
+            self.columns.push(feature as i32);
+            self.values.push(value);
         });
     }
 
-    /// Moves the non-zeros to `out`, in column order.
-    #[inline(always)]
-    pub fn drain(&mut self, out: &mut UnitSums) {
-        for (word, bits) in self.touched.iter_mut().enumerate() {
-            while *bits != 0 {
-                let feature = word * 64 + bits.trailing_zeros() as usize;
-                *bits &= *bits - 1;
-                let sum = std::mem::take(&mut self.sums[feature]);
-                if sum != 0.0 {
-                    out.columns.push(feature as i32);
-                    out.values.push(sum);
-                }
-            }
-        }
+    pub(super) fn rows(&self, width: usize) -> Rows<'_, f64> {
+        let storage = Storage::Csr { starts: &self.starts, columns: &self.columns, values: &self.values };
+        Rows { storage, len: self.starts.len() - 1, width, mostly_zero: true }
     }
 }
 
@@ -115,7 +83,7 @@ pub fn unit_sums<T: Real>(
                         count += weight;
                     }
                     if !members.is_empty() {
-                        sum.drain(part);
+                        part.take(sum);
                     }
                     part.starts.push(part.columns.len() as i64);
                     part.counts.push(count);

@@ -13,11 +13,14 @@ use crate::simd::{GROUP, Real, minimum, next_within};
 pub enum Rule<'a> {
     /// By nearness to the winner on a grid, with a radius for each step.
     Map(Topology, &'a [f64]),
+    /// By `1 / q^2` for rank `q`, for this many ranks.
+    Ranks(usize),
 }
 
 pub struct Puller<'a, T> {
     steps: &'a Steps<'a, T>,
     neighborhood: Option<Neighborhood>,
+    ranked: Vec<usize>,
     /// Filled by the caller before each step: squared distances, or `1 - cos`.
     pub measures: Buffer<T>,
     /// The first units of the groups that move in this step.
@@ -29,11 +32,27 @@ pub struct Puller<'a, T> {
 impl<'a, T: Real> Puller<'a, T> {
     pub fn new(steps: &'a Steps<'a, T>) -> Self {
         let measures = filled(steps.units.next_multiple_of(GROUP), T::ZERO);
-        Self { steps, neighborhood: None, measures, moving: Vec::new(), error: 0.0 }
+        Self { steps, neighborhood: None, ranked: Vec::new(), measures, moving: Vec::new(), error: 0.0 }
     }
 
     pub fn metric(&self) -> Metric {
         self.steps.metric
+    }
+
+    /// Lists the `count` nearest units. Ties rank by index.
+    #[inline(always)]
+    fn rank<S: Simd>(&mut self, simd: S, count: usize) {
+        self.ranked.clear();
+        if count > 8 {
+            self.ranked.extend(0..self.steps.units);
+            self.ranked.sort_by(|&a, &b| self.measures[a].wide().total_cmp(&self.measures[b].wide()));
+            return self.ranked.truncate(count);
+        }
+        for _ in 0..count {
+            let unit = next_within(simd, &self.measures, 0, minimum(simd, &self.measures)).unwrap_or(0);
+            self.measures[unit] = T::INFINITY;
+            self.ranked.push(unit);
+        }
     }
 
     #[inline(always)]
@@ -51,6 +70,12 @@ impl<'a, T: Real> Puller<'a, T> {
                     rate,
                     pulls,
                 );
+            }
+            Rule::Ranks(count) => {
+                self.rank(simd, count.min(self.steps.units));
+                for (rank, &unit) in (1..).zip(&self.ranked) {
+                    pulls[unit] = T::flushed(rate / f64::from(rank).powi(2));
+                }
             }
         }
         self.moving.clear();

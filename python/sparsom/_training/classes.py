@@ -1,0 +1,95 @@
+"""Where a rank network starts, and how many classes it has.
+
+Both come from one tree. A sample of rows is projected on its main directions, which removes
+most of the noise of sparse rows, and Ward's method merges it from the bottom up.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import linkage
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import pdist, squareform
+
+from sparsom._data.rows import Rows, to_dense
+from sparsom._machine import require_memory
+from sparsom._training.initialization import (
+    draw_rows,
+    fill_missing,
+    main_directions,
+    one_blas_thread,
+)
+from sparsom._types import Array, Indices, Matrix, Metric
+from sparsom.reference import unit_length
+from sparsom.reference.search import inverse
+
+SAMPLE_ROWS = 1000
+DIRECTIONS = 32
+
+
+def first_copies(matrix: Matrix) -> Array:
+    """1 for each row that differs from all rows before it, else 0."""
+
+    def content(row: int) -> bytes:
+        if not sparse.issparse(matrix):
+            return bytes((matrix[row] + 0).tobytes())  # adding 0 turns -0 into 0
+        entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        return bytes(matrix.indices[entries].tobytes() + matrix.data[entries].tobytes())
+
+    # Only hashes are kept, as the rows themselves may fill the memory.
+    seen: dict[int, list[int]] = {}
+    first = np.zeros(matrix.shape[0])
+    for row in range(len(first)):
+        alike = seen.setdefault(hash(own := content(row)), [])
+        if not any(content(earlier) == own for earlier in alike):
+            alike.append(row)
+            first[row] = 1
+    return first
+
+
+class ClassTree:
+    def __init__(
+        self, rows: Rows, usable: Array, most_classes: int, metric: Metric, rng: np.random.Generator
+    ) -> None:
+        size = int(min(max(SAMPLE_ROWS, 3 * most_classes), usable.sum()))
+        require_memory(16 * size**2, f"A start for {most_classes:,} classes", "Use init='samples'.")
+        sample, weights = draw_rows(rows, usable, size, rng)
+        with one_blas_thread():
+            sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
+            directions = main_directions(sample, weights, DIRECTIONS, 1, rng)[1]
+            points = sample @ (directions * inverse(np.linalg.norm(directions, axis=0)))
+        if metric == "cosine":
+            points = unit_length(points)
+        self._sample, self.size = sample, size
+        self._distances = pdist(points)
+        self._merged = linkage(self._distances, "ward")[:, :2] if size > 1 else np.zeros((0, 2))
+
+    def cut(self, count: int) -> Indices:
+        """The class of each sampled row, when there are ``count`` classes."""
+        children = self._merged[: self.size - count].astype(int).ravel()
+        parents = self.size + np.arange(len(children)) // 2
+        links = sparse.coo_array(
+            (np.ones(len(children)), (children, parents)), (2 * self.size,) * 2
+        )
+        return np.asarray(connected_components(links, directed=False)[1][: self.size])
+
+    def means(self, count: int) -> Array:
+        members = _membership(self.cut(count))
+        return np.asarray(to_dense(members @ self._sample) / members.sum(axis=1)[:, None])
+
+    def silhouettes(self, counts: range) -> dict[int, float]:
+        """The mean silhouette of each cut: scikit-learn's score, on distances taken only once."""
+        distances, scores = squareform(self._distances), {}
+        for count in counts:
+            labels = self.cut(count)
+            own, sizes = (labels, np.arange(self.size)), np.bincount(labels)
+            sums = _membership(labels) @ distances
+            inside = sums[own] * inverse(sizes[labels] - 1)
+            sums[own] = np.inf
+            outside = (sums / sizes[:, None]).min(axis=0)
+            widths = (outside - inside) * inverse(np.maximum(inside, outside))
+            scores[count] = float(np.mean(widths * (sizes[labels] > 1)))
+        return scores
+
+
+def _membership(labels: Indices) -> Matrix:
+    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))

@@ -1,0 +1,160 @@
+"""Similarity space: each row becomes its similarities to the training rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sparsom import _native, reference
+from sparsom import _parameters as check
+from sparsom._data.columns import keep_columns, to_csr, used_columns
+from sparsom._data.rows import check_magnitude, native_rows
+from sparsom._data.validation import check_data
+from sparsom._engines.rust_engine import simd_level
+from sparsom._estimator import all_or_nothing
+from sparsom._levels import choose_levels, round_to_levels
+from sparsom._machine import require_memory, thread_count
+from sparsom._storage import Saveable
+from sparsom._types import Array, Data, Matrix
+
+#: The size of the result, and its levels, are estimated from about this many rows.
+SAMPLE_ROWS = 128
+
+
+class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable, BaseEstimator):  # type: ignore[misc]
+    """``S[i, j] = sum_f min(x[i, f], x[j, f])`` against the training rows, as a CSR array.
+
+    Parameters
+    ----------
+    normalize : "row", "max" or None
+        Scale each row to sum to 1, or everything by the largest training similarity.
+    n_neighbors : int or None
+        Keep only each row's largest entries, before scaling.
+    levels : int, sequence or None
+        Round the non-zeros to this many fitted levels, or to these.
+    backend, n_threads
+        As for :class:`SOM`.
+
+    Attributes
+    ----------
+    training_rows_ : sparse array
+        The training data, in the columns ``used_features_``. A saved model contains it.
+    levels_ : array or None
+        The levels in use.
+    """
+
+    def __init__(
+        self,
+        *,
+        normalize: str | None = "row",
+        n_neighbors: int | None = None,
+        levels: Any = None,
+        backend: str = "rust",
+        n_threads: int | None = None,
+    ) -> None:
+        self.normalize = normalize
+        self.n_neighbors = n_neighbors
+        self.levels = levels
+        self.backend = backend
+        self.n_threads = n_threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.training_rows_.shape[0])
+
+    def _check_loaded(self) -> None:
+        if self.training_rows_.shape[1] != len(self.used_features_):
+            raise ValueError("its rows do not fit their columns")
+
+    def fit(self, X: Data, y: Any = None) -> Self:
+        """Remember the rows."""
+        with all_or_nothing(self):
+            matrix = self._check(X, reset=True)
+            self.used_features_ = used_columns(matrix)
+            self.training_rows_ = rows = keep_columns(matrix, self.used_features_)[0].copy()
+            self._settings()
+            self.levels_ = None
+            if self.levels is not None:
+                self.levels_ = choose_levels(self.levels, self._similarities(_sample(rows)).data)
+        return self
+
+    def transform(self, X: Data) -> Matrix:
+        """``(rows, training rows)`` similarities. A result too large for memory is refused."""
+        check_is_fitted(self)
+        rows = keep_columns(self._check(X, reset=False), self.used_features_)[0]
+        result = self._similarities(rows.astype(self.training_rows_.dtype, copy=False))
+        if self.levels_ is not None:
+            round_to_levels(result.data, self.levels_)
+        return result
+
+    def _check(self, X: Data, *, reset: bool) -> Matrix:
+        matrix = to_csr(check_data(self, X, reset=reset))
+        if check_magnitude(matrix, matrix.dtype if reset else self.training_rows_.dtype)[1]:
+            raise ValueError("X contains NaN, and MinSimilarity takes no missing values.")
+        if matrix.nnz and matrix.data.min() < 0:
+            raise ValueError(
+                "Negative values in data passed to MinSimilarity: a sum of minimums needs "
+                "counts or other non-negative values."
+            )
+        return matrix
+
+    def _settings(self) -> tuple[int, float | None]:
+        """How many entries a row keeps, and their divisor: None for their own sum."""
+        check.choice("backend", self.backend, "rust", "numpy")
+        kept = self._n_features_out
+        if self.n_neighbors is not None:
+            kept = min(check.count("n_neighbors", self.n_neighbors), kept)
+        if self.normalize is None:
+            return kept, 1.0
+        if check.choice("normalize", self.normalize, "row", "max") == "row":
+            return kept, None
+        # No row is more similar to another than to itself.
+        return kept, float(self.training_rows_.astype(np.float64).sum(axis=1).max()) or 1.0
+
+    def _similarities(self, rows: Matrix) -> Matrix:
+        (kept, divisor), known = self._settings(), self.training_rows_
+        shape, by_feature = (rows.shape[0], known.shape[0]), sparse.csr_array(known.T)
+        if shape[0] * kept > 2**22:
+            mean_count = (
+                (_sample(rows).sign() @ by_feature.sign())
+                .count_nonzero(axis=1)
+                .clip(max=kept)
+                .mean()
+            )
+            _require_room(shape[0] * mean_count, rows.dtype)
+        if self.backend == "numpy":
+            wide = (matrix.astype(np.float64) for matrix in (rows, known))
+            return reference.min_similarity(next(wide), next(wide), kept, divisor).astype(
+                rows.dtype
+            )
+
+        runner = (thread_count(self.n_threads), simd_level())
+        pair = (native_rows(rows, True), native_rows(by_feature, True), shape[1])
+        starts = np.zeros(shape[0] + 1, dtype=np.int64)
+        _native.count_similar(runner, pair, starts[1:])
+        np.cumsum(starts.clip(max=kept), out=starts)
+        _require_room(starts[-1], rows.dtype)
+        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], rows.dtype)
+        _native.fill_similar(runner, pair, divisor, (starts, columns, values))
+        indptr: Array = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+        return sparse.csr_array((values, columns, indptr), shape=shape)
+
+
+def _sample(rows: Matrix) -> Matrix:
+    return rows[:: (rows.shape[0] // SAMPLE_ROWS + 1) | 1]
+
+
+def _require_room(entries: float, dtype: np.dtype[Any]) -> None:
+    require_memory(
+        entries * (dtype.itemsize + (4 if entries < 2**31 else 12)),
+        f"A similarity matrix of about {entries:,.0f} entries",
+        "Set n_neighbors, or drop the most common features.",
+    )
