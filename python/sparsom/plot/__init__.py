@@ -1,0 +1,28 @@
+"""Pictures of a map, which need the ``plot`` extra, and an HTML explorer, which does not."""
+
+from sparsom.plot._explorer import Explorer, explore
+from sparsom.plot._pictures import (
+    clusters,
+    components,
+    history,
+    hits,
+    labels,
+    rows,
+    terms,
+    u_matrix,
+    values,
+)
+
+__all__ = [
+    "Explorer",
+    "clusters",
+    "components",
+    "explore",
+    "history",
+    "hits",
+    "labels",
+    "rows",
+    "terms",
+    "u_matrix",
+    "values",
+]

@@ -1,0 +1,129 @@
+"""The matplotlib parts that the pictures are made of."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sparsom._extras import require
+from sparsom._types import Array
+from sparsom.grid import Grid
+from sparsom.plot import _colors, _shapes
+from sparsom.plot._regions import Regions
+
+Axes: TypeAlias = Any
+#: Keeps matplotlib from reading users' text as mathematics.
+LITERAL = {"parse_math": False, "usetex": False}
+_INK = "#222222"
+_LONGEST_NAME = 32
+
+
+def matplotlib(module: str) -> Any:
+    return require(f"matplotlib.{module}", "plot")
+
+
+def new_axes(width: float, height: float, rows: int = 1, cols: int = 1) -> Any:
+    size = (width * cols, height * rows)
+    return matplotlib("pyplot").subplots(rows, cols, figsize=size, layout="constrained")[1]
+
+
+def map_size(grid: Grid, longest: float) -> tuple[float, float]:
+    """The inches for a map and its margins."""
+    low, high = _shapes.bounds(grid)
+    width, height = (high - low) * longest / (high - low).max()
+    return max(width, longest / 4) + 1.2, max(height, longest / 4) + 0.6
+
+
+def map_axes(grid: Grid, ax: Axes, title: str) -> Axes:
+    """Axes that fit the map, with row 0 at the top and ticks that count rows and columns."""
+    if ax is None:
+        ax = new_axes(*map_size(grid, float(np.clip(max(grid.rows, grid.cols) / 4, 6, 10))))
+    low, high = _shapes.bounds(grid)
+    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", frame_on=False)
+    for axis, count, step in ((ax.xaxis, grid.cols, 1), (ax.yaxis, grid.rows, grid.row_height)):
+        ticks = np.arange(0, count, 1 if count <= 8 else 5 * (count // 50 + 1))
+        axis.set_ticks(ticks * step, [str(tick) for tick in ticks])
+    ax.tick_params(length=0, labelsize=8, labelcolor="#777777")
+    ax.grid(False)
+    ax.set_title(title, **LITERAL)
+    return ax
+
+
+def _add_cells(ax: Axes, cells: Array, **style: Any) -> Any:
+    polygons = matplotlib("collections").PolyCollection(cells, **style)
+    return ax.add_collection(polygons, autolim=False)
+
+
+def draw_blank(ax: Axes, cells: Array, zorder: float = 0) -> None:
+    outline = {"facecolors": "none", "edgecolors": "#d0d0d0", "linewidths": 0.5}
+    _add_cells(ax, cells, gid="empty", zorder=zorder, **outline)
+
+
+def _draw_units(ax: Axes, grid: Grid, filled: Array, **style: Any) -> Any:
+    cells = _shapes.cells(grid)
+    draw_blank(ax, cells[~filled], zorder=2.5)  # above the borders, which may be white
+    return _add_cells(ax, cells[filled], edgecolors="face", linewidths=0.3, gid="units", **style)
+
+
+def draw_numbers(ax: Axes, grid: Grid, numbers: Array, label: str, cmap: Any) -> None:
+    """Colour the units by their numbers, where NaN is an empty unit, and add a colour bar."""
+    numbers = numbers.ravel()
+    filled = np.isfinite(numbers)
+    units = _draw_units(ax, grid, filled, array=numbers[filled], cmap=cmap)
+    shrink = float(np.clip(0.8 * grid.rows / grid.cols, 0.6, 0.8))
+    bar = ax.figure.colorbar(units, ax=ax, shrink=shrink, pad=0.02)
+    bar.set_label(label, **LITERAL)
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(labelsize=8)
+    if filled.any() and (numbers[filled] % 1 == 0).all():
+        bar.locator = matplotlib("ticker").MaxNLocator("auto", integer=True)
+
+
+def draw_regions(ax: Axes, regions: Regions, border: str = _INK) -> None:
+    filled = regions.codes >= 0
+    _draw_units(ax, regions.grid, filled, facecolors=regions.fills()[filled])
+    sides = _shapes.borders(regions.grid, regions.codes)
+    style = {"colors": border, "linewidths": 0.9, "capstyle": "round", "gid": "borders"}
+    ax.add_collection(matplotlib("collections").LineCollection(sides, **style), autolim=False)
+
+
+def draw_legend(ax: Axes, regions: Regions) -> None:
+    """A legend, if the colours are few enough to be looked up."""
+    if not 0 < len(regions.names) <= _colors.DISTINCT:
+        return
+    patches = [matplotlib("patches").Patch(color=color) for color in regions.colors()]
+    # The names go in afterwards, as a legend drops those that start with an underscore.
+    blank = ["-"] * len(patches)
+    legend = ax.legend(patches, blank, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text, name in zip(legend.get_texts(), regions.names, strict=True):
+        text.set(text=_shortened(name), **LITERAL)
+
+
+def _shortened(name: str) -> str:
+    lines = name.split("\n")
+    return "\n".join(s if len(s) <= _LONGEST_NAME else s[: _LONGEST_NAME - 1] + "…" for s in lines)
+
+
+def draw_names(ax: Axes, regions: Regions) -> None:
+    """Write each region's name on it, smaller if need be, and never over another name."""
+    ax.figure.draw_without_rendering()  # settles the layout, so that text can be measured
+    plate = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+    style = {"ha": "center", "va": "center", "color": _INK, "bbox": plate, "in_layout": False}
+    spots, taken = regions.spots(), np.empty((0, 2, 2))
+    (left, bottom), (right, top) = ax.bbox.get_points()
+    for code, units in spots.items():
+        if not regions.names[code]:
+            continue
+        text = ax.text(0, 0, _shortened(regions.names[code]), **style, **LITERAL)
+        points = ax.transData.transform(regions.grid.positions(units))
+        for size in (10, 8, 6) if len(spots) <= 40 else (8, 6):
+            text.set_fontsize(size)
+            half = text.get_window_extent().size / 2 + size * ax.figure.dpi / 72 / 4
+            centers = points.clip(half + np.array([left, bottom]), np.array([right, top]) - half)
+            apart = abs(centers[:, None] - taken[:, 0]) >= half + taken[:, 1]
+            free = centers[apart.any(axis=2).all(axis=1)]
+            if len(free):
+                text.set_position(ax.transData.inverted().transform(free[0]))
+                taken = np.append(taken, [[free[0], half]], axis=0)
+                break
+        else:
+            text.remove()

@@ -1,0 +1,71 @@
+"""Checks what the pictures and the explorer are given."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from sparsom._data.validation import check_matrix
+from sparsom._reading import label_counts
+from sparsom._types import Array, Data, Indices, Matrix
+from sparsom.classifier import SOMClassifier
+from sparsom.som import SOM
+
+Model: TypeAlias = SOM | SOMClassifier
+
+
+def map_of(model: Model) -> SOM:
+    """The fitted map of a model."""
+    if not isinstance(model, SOM | SOMClassifier):
+        raise TypeError(f"Expected a SOM or a SOMClassifier, not {type(model).__name__}.")
+    check_is_fitted(model)
+    return model.som_ if isinstance(model, SOMClassifier) else model
+
+
+def one_each(name: str, values: Data, count: int, of: str = "rows") -> Array:
+    """The values by position, whatever index a series has."""
+    array = np.asarray(values, dtype=object)
+    if array.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{name} needs one entry for each of {count} {of}, not {array.shape}.")
+    return array.ravel()
+
+
+def column_names(feature_names: Data, fallback: Data, width: int) -> Array | None:
+    names = fallback if feature_names is None else feature_names
+    return None if names is None else one_each("feature_names", names, width, "columns")
+
+
+def column_name(names: Array | None, column: int) -> str:
+    return f"column {column}" if names is None else str(names[column])
+
+
+def described_by(
+    som: SOM, X: Data, features: Data, feature_names: Data, n_rows: int
+) -> tuple[Matrix, Array | None]:
+    """The matrix that terms and column values come from, and the names of its columns."""
+    source = X if features is None else features
+    matrix = check_matrix(source)
+    if matrix.shape[0] != n_rows:
+        raise ValueError(f"features has {matrix.shape[0]} rows, but X has {n_rows}.")
+    fitted = getattr(som, "feature_names_in_", None) if features is None else None
+    return matrix, column_names(feature_names, getattr(source, "columns", fitted), matrix.shape[1])
+
+
+def encode(labels: Data, n_rows: int) -> tuple[list[str], Indices]:
+    """The names of the classes, and each row's class, or -1 where its label is missing."""
+    labels = one_each("labels", labels, n_rows)
+    # As NumPy's own booleans are not `True`, and pandas' NA has no truth value.
+    known = np.array([v is not None and isinstance(v == v, bool | np.bool_) for v in labels], bool)
+    known[known] = labels[known] == labels[known]
+    codes = np.full(n_rows, -1)
+    classes, codes[known] = np.unique(labels[known], return_inverse=True)
+    return class_names(classes), codes
+
+
+def class_names(classes: Array) -> list[str]:
+    return [str(c).removesuffix(".0") if isinstance(c, float) else str(c) for c in classes.tolist()]
+
+
+def count_classes(units: Indices, n_units: int, codes: Indices, n_classes: int) -> Any:
+    known = codes >= 0
+    return label_counts(units[known], n_units, codes[known], max(n_classes, 1))

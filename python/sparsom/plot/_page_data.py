@@ -1,0 +1,162 @@
+"""Everything that the explorer's page shows, as plain lists and dictionaries."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsom import _reading
+from sparsom._data.columns import keep_columns, to_csr, used_columns
+from sparsom._data.rows import with_values
+from sparsom._network import Network
+from sparsom._types import Array, Data, Indices, Matrix
+from sparsom.plot import _colors, _inputs, _shapes, _traits
+from sparsom.plot._regions import Regions
+from sparsom.som import SOM
+
+MOST_COLUMN_LAYERS = 100
+#: The search index holds at most this many pairs of a term and a unit.
+MOST_INDEX_ENTRIES = 2_000_000
+ROWS_PER_UNIT = 10
+TERMS_PER_UNIT = 8
+LABELS_PER_UNIT = 4
+SNIPPET_LENGTH = 240
+_SKETCH_WIDTH = 1024
+
+
+def page_data(
+    som: SOM,
+    X: Data,
+    labels: Data,
+    feature_names: Data,
+    row_names: Data,
+    snippets: Data,
+    features: Data,
+) -> dict[str, Any]:
+    grid = som.grid_
+    distances, units = (found[:, 0] for found in som.kneighbors(X, 1))
+    matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
+    hits = np.bincount(units, minlength=grid.n_units)
+    layers, unit_labels, row_labels = [], None, None
+    if labels is not None:
+        classes, codes = _inputs.encode(labels, len(units))
+        counts = _inputs.count_classes(units, grid.n_units, codes, len(classes))
+        layers.append(_region_layer("Labels", Regions.of_classes(grid, classes, counts), "#fff"))
+        unit_labels = _commonest(counts, classes)
+        row_labels = np.array([*classes, ""], dtype=object)[codes]
+    if row_names is None and hasattr(X, "iloc"):
+        row_names = X.index.to_flat_index()
+    layers += [
+        _region_layer("Clusters", _clusters(som, matrix, names, units), "#222"),
+        _number_layer("U-matrix", f"{som._fitted.metric} distance to neighbours", som.u_matrix()),
+        _number_layer("Hits", "rows", np.where(hits > 0, hits, np.nan)),
+    ]
+    table, columns = _traits.is_table(matrix), []
+    if table and matrix.shape[1] <= MOST_COLUMN_LAYERS:
+        for column, means in enumerate(_traits.group_means(matrix, units, grid.n_units).T):
+            name = _inputs.column_name(names, column)
+            columns.append(_number_layer(name, f"mean of {name}", means))
+    return {
+        "cols": grid.cols,
+        "centers": grid.positions().round(3).tolist(),
+        "corners": _shapes.corners(grid).round(3).tolist(),
+        "bounds": np.array(_shapes.bounds(grid)).tolist(),
+        "hits": hits.tolist(),
+        "labels": unit_labels,
+        "traits": _traits.traits(matrix, names, units, grid.n_units, TERMS_PER_UNIT),
+        "rows": _nearest_rows(units, distances, hits, row_names, row_labels, snippets),
+        "layers": layers,
+        "columns": columns,
+        "index": None if table else _search_index(matrix, names, units, grid.n_units),
+    }
+
+
+def _number_layer(name: str, caption: str, numbers: Array) -> dict[str, Any]:
+    values = [float(f"{v:.7g}") if np.isfinite(v) else None for v in numbers.ravel().tolist()]
+    return {"name": name, "caption": caption, "values": values}
+
+
+def _region_layer(name: str, regions: Regions, border: str) -> dict[str, Any]:
+    colors = _colors.to_hex(regions.colors())
+    return {
+        "name": name,
+        "codes": regions.codes.tolist(),
+        "fills": _colors.to_hex(np.nan_to_num(regions.fills())),
+        "border": border,
+        "sides": _shapes.borders(regions.grid, regions.codes).round(3).tolist(),
+        "regions": [
+            {"code": code, "name": regions.names[code], "color": colors[code], "spots": at.tolist()}
+            for code, at in regions.spots().items()
+        ],
+    }
+
+
+def _commonest(counts: Any, classes: list[str]) -> list[list[tuple[str, int]]]:
+    result = []
+    for start, stop in zip(counts.indptr[:-1], counts.indptr[1:], strict=True):
+        best = start + np.argsort(-counts.data[start:stop], kind="stable")[:LABELS_PER_UNIT]
+        result.append([(classes[counts.indices[at]], int(counts.data[at])) for at in best])
+    return result
+
+
+def _clusters(som: SOM, matrix: Matrix, names: Array | None, units: Indices) -> Regions:
+    grid = som.grid_
+    count = int(np.clip(grid.n_units**0.5, min(2, grid.n_units), 20))
+    codes = _reading.cluster_units(_sketch(som._fitted), grid, count)
+    found = _traits.traits(matrix, names, codes[units], count, 2)
+    words = [", ".join(terms) or f"cluster {code}" for code, terms in enumerate(found)]
+    return Regions.of_clusters(grid, codes, words)
+
+
+def _sketch(network: Network) -> Network:
+    """A narrow network with nearly the same distances between its units."""
+    width = network.weights.shape[1]
+    if width <= _SKETCH_WIDTH:
+        return network
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1, 1], width).astype(network.dtype)
+    at = (rng.integers(_SKETCH_WIDTH, size=width), np.arange(width))
+    lines = sparse.csr_array((signs, at), shape=(_SKETCH_WIDTH, width)) @ network.weights.T
+    return Network.holding(lines.T, np.arange(_SKETCH_WIDTH), _SKETCH_WIDTH, "euclidean")
+
+
+def _nearest_rows(
+    units: Indices, distances: Array, hits: Array, names: Data, labels: Data, snippets: Data
+) -> list[list[list[str]]]:
+    """For each unit, the name, label and snippet of the nearest of its rows."""
+    if names is not None:
+        names = _inputs.one_each("row_names", names, len(units))
+    if snippets is not None:
+        snippets = _inputs.one_each("snippets", snippets, len(units))
+
+    def describe(row: int) -> list[str]:
+        snippet = "" if snippets is None or snippets[row] is None else str(snippets[row])
+        return [
+            f"row {row}" if names is None else str(names[row]),
+            "" if labels is None else labels[row],
+            snippet[:SNIPPET_LENGTH] + "…" * (len(snippet) > SNIPPET_LENGTH),
+        ]
+
+    by_unit = np.split(np.lexsort((distances, units)), hits.cumsum()[:-1])
+    return [[describe(row) for row in rows[:ROWS_PER_UNIT]] for rows in by_unit]
+
+
+def _search_index(
+    matrix: Matrix, names: Array | None, units: Indices, n_units: int
+) -> dict[str, Any]:
+    """For each term, commonest first, how many rows of which units have it."""
+    matrix = to_csr(matrix)
+    matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
+    present = with_values(matrix, ~np.isnan(matrix.data))
+    counts = _traits.group_sums(present, units, n_units).T.tocsr()
+    sizes = np.diff(counts.indptr)
+    order = np.argsort(-counts.sum(axis=1), kind="stable")[: np.count_nonzero(sizes)]
+    kept = order[sizes[order].cumsum() <= MOST_INDEX_ENTRIES]
+    counts = counts[kept]
+    return {
+        "terms": [_inputs.column_name(names, column) for column in columns[kept].tolist()],
+        "starts": counts.indptr.tolist(),
+        "units": counts.indices.tolist(),
+        "counts": counts.data.astype(np.int64).tolist(),
+        "omitted": len(order) - len(kept),
+    }

@@ -1,0 +1,219 @@
+"""One call for each picture. All draw on ``ax``, or on a new figure, and return the axes."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from sparsom import _parameters as check
+from sparsom._types import Array, Data
+from sparsom.classifier import SOMClassifier
+from sparsom.plot import _drawing as draw
+from sparsom.plot import _inputs, _shapes
+from sparsom.plot._drawing import Axes
+from sparsom.plot._inputs import Model, map_of
+from sparsom.plot._regions import Regions
+from sparsom.plot._traits import traits
+from sparsom.som import SOM
+
+_DEFAULT_PLANES = 16
+_NAMES_PER_UNIT = 3
+
+
+def _numbers(som: SOM, numbers: Array, title: str, label: str, cmap: Any, ax: Axes) -> Axes:
+    ax = draw.map_axes(som.grid_, ax, title)
+    draw.draw_numbers(ax, som.grid_, numbers, label, cmap)
+    return ax
+
+
+def _clustered(regions: Regions, title: str, ax: Axes) -> Axes:
+    ax = draw.map_axes(regions.grid, ax, title)
+    draw.draw_regions(ax, regions)
+    draw.draw_names(ax, regions)
+    return ax
+
+
+def u_matrix(som: Model, *, cmap: Any = "cividis", ax: Axes = None) -> Axes:
+    """Each unit's mean distance to its neighbours. Ridges divide groups of rows."""
+    som = map_of(som)
+    label = f"mean {som._fitted.metric} distance to neighbours"
+    return _numbers(som, som.u_matrix(), "U-matrix", label, cmap, ax)
+
+
+def hits(som: Model, X: Data = None, *, cmap: Any = "viridis", ax: Axes = None) -> Axes:
+    """How many rows each unit wins. Without ``X``, the training rows."""
+    som = map_of(som)
+    counts = som.hits(X)
+    return _numbers(som, np.where(counts > 0, counts, np.nan), "Hits", "rows", cmap, ax)
+
+
+def values(
+    som: Model,
+    values: Data,
+    X: Data = None,
+    *,
+    statistic: str = "mean",
+    name: str | None = None,
+    cmap: Any = "viridis",
+    ax: Axes = None,
+) -> Axes:
+    """A statistic, for each unit, of one number per row of ``X`` (or per training row)."""
+    som = map_of(som)
+    if statistic == "majority":
+        raise ValueError("For the commonest class in each unit, use sparsom.plot.labels.")
+    name = getattr(values, "name", None) if name is None else name
+    title, label = ("Values", statistic) if name is None else (str(name), f"{statistic} of {name}")
+    return _numbers(som, som.summarize(values, X, statistic), title, label, cmap, ax)
+
+
+def components(
+    som: Model,
+    features: Data = None,
+    *,
+    feature_names: Data = None,
+    cmap: Any = "viridis",
+    ax: Axes = None,
+) -> Axes:
+    """The units' weights in some columns, each given by its index or its name.
+
+    One column gives one axes, and a list gives an array of them. The default is the 16 columns
+    whose weights range most widely. ``ax`` needs one axes for each column.
+    """
+    som = map_of(som)
+    used, weights, width = som.used_features_, som.used_codebook_, som.n_features_in_
+    names = _inputs.column_names(feature_names, getattr(som, "feature_names_in_", None), width)
+    if features is None:
+        features = used[np.sort(np.argsort(-np.ptp(weights, axis=0))[:_DEFAULT_PLANES])]
+    single = isinstance(features, str | Integral)
+    columns = [_column(feature, names, width) for feature in ([features] if single else features)]
+    if not columns:
+        raise ValueError("features must name at least one column.")
+    if ax is None and len(columns) > 1:
+        across = int(np.ceil(len(columns) ** 0.5))
+        panel = draw.map_size(som.grid_, 2.4)
+        ax = draw.new_axes(*panel, -(-len(columns) // across), across).ravel()
+        for spare in ax[len(columns) :]:
+            spare.remove()
+        ax = ax[: len(columns)]
+    if np.size(ax) != len(columns):
+        raise ValueError(f"ax needs {len(columns)} axes, one for each column, not {np.size(ax)}.")
+    drawn = []
+    for column, axes in zip(columns, np.ravel(ax), strict=True):
+        plane = weights[:, used == column].sum(axis=1)  # zero in a column without weights
+        drawn.append(_numbers(som, plane, _inputs.column_name(names, column), "", cmap, axes))
+    return drawn[0] if single else np.array(drawn)
+
+
+def _column(feature: Any, names: Array | None, width: int) -> int:
+    if isinstance(feature, Integral):
+        if not 0 <= int(feature) < width:
+            raise ValueError(f"Column {feature} is outside 0 to {width - 1}.")
+        return int(feature)
+    if names is None:
+        raise ValueError(f"To find the column {feature!r} by its name, pass feature_names.")
+    if not len(found := np.flatnonzero(names == feature)):
+        raise ValueError(f"No column is named {feature!r}.")
+    return int(found[0])
+
+
+def labels(som: Model, labels: Data = None, X: Data = None, *, ax: Axes = None) -> Axes:
+    """Each unit's commonest class, paler where classes mix, with the regions named.
+
+    ``labels`` has one entry per row of ``X`` (or per training row). A classifier needs none.
+    """
+    model, som = som, map_of(som)
+    if labels is not None:
+        units = som._units(X)
+        names, codes = _inputs.encode(labels, len(units))
+        counts = _inputs.count_classes(units, som.grid_.n_units, codes, len(names))
+    elif isinstance(model, SOMClassifier) and X is None:
+        names, counts = _inputs.class_names(model.classes_), model.class_counts_
+    else:
+        raise ValueError("Pass labels, one for each row.")
+    regions = Regions.of_classes(som.grid_, names, counts)
+    ax = draw.map_axes(som.grid_, ax, "Labels")
+    draw.draw_regions(ax, regions, border="white")
+    draw.draw_legend(ax, regions)
+    draw.draw_names(ax, regions)
+    return ax
+
+
+def clusters(som: Model, n_clusters: int, *, ax: Axes = None) -> Axes:
+    """The regions of ``som.cluster(n_clusters)``, with their borders and numbers."""
+    som = map_of(som)
+    return _clustered(Regions.of_clusters(som.grid_, som.cluster(n_clusters)), "Clusters", ax)
+
+
+def terms(
+    som: Model,
+    X: Data,
+    feature_names: Data = None,
+    *,
+    n_clusters: int | None = None,
+    n_terms: int = 3,
+    features: Data = None,
+    ax: Axes = None,
+) -> Axes:
+    """Up to 20 clusters, or ``n_clusters``, each named by the terms that set its rows apart.
+
+    A dense table shows its unusually high and low columns instead. ``features`` is another
+    matrix with the same rows, to take the terms from in place of ``X``.
+    """
+    som, n_terms = map_of(som), check.count("n_terms", n_terms)
+    units = som.predict(X)
+    matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
+    n_clusters = min(20, som.grid_.n_units) if n_clusters is None else n_clusters
+    codes = som.cluster(n_clusters)
+    words = ["\n".join(found) for found in traits(matrix, names, codes[units], n_clusters, n_terms)]
+    codes = np.where(np.isin(codes, codes[units]), codes, -1)
+    return _clustered(Regions.of_clusters(som.grid_, codes, words), "Terms", ax)
+
+
+def rows(
+    som: Model, X: Data = None, *, labels: Data = None, row_names: Data = None, ax: Axes = None
+) -> Axes:
+    """A dot in its winner's cell for each row of ``X`` (or each training row)."""
+    som = map_of(som)
+    grid, units = som.grid_, som._units(X)
+    if row_names is not None:
+        row_names = _inputs.one_each("row_names", row_names, len(units))
+    colors, regions = np.full((len(units), 3), 0.25), None
+    if labels is not None:
+        names, codes = _inputs.encode(labels, len(units))
+        counts = _inputs.count_classes(units, grid.n_units, codes, len(names))
+        regions = Regions.of_classes(grid, names, counts)
+        colors[codes >= 0] = regions.colors()[codes[codes >= 0]]
+    # The rows of a unit lie on a sunflower's spiral, which spreads any number of them evenly.
+    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    place = np.argsort(order) - (sizes.cumsum() - sizes)[units]
+    spiral = 0.44 * np.sqrt(place / sizes[units]) * np.exp(2.39996j * place)
+    points = grid.positions(units) + np.stack([spiral.real, spiral.imag], axis=-1)
+    ax = draw.map_axes(grid, ax, "Rows")
+    draw.draw_blank(ax, _shapes.cells(grid))
+    area = np.clip(0.25 * ax.bbox.width * ax.bbox.height / max(len(units), grid.n_units), 1, 30)
+    ax.scatter(*points.T, s=area, c=colors, linewidths=0, gid="rows")
+    if regions is not None:
+        draw.draw_legend(ax, regions)
+    if row_names is not None:
+        above = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "fontsize": 8}
+        for unit in np.flatnonzero(sizes):
+            here = units == unit
+            listed = ", ".join(map(str, row_names[here][:_NAMES_PER_UNIT]))
+            if sizes[unit] > _NAMES_PER_UNIT:
+                listed += f" +{sizes[unit] - _NAMES_PER_UNIT}"
+            top = points[here][0, 0], points[here][:, 1].min()
+            ax.annotate(listed, top, **above, **draw.LITERAL)
+    elif regions is not None:
+        draw.draw_names(ax, regions)
+    return ax
+
+
+def history(som: Model, *, ax: Axes = None) -> Axes:
+    """The mean distance from the rows to their winners during each epoch."""
+    errors = map_of(som).history_
+    ax = draw.new_axes(6, 3.6) if ax is None else ax
+    ax.plot(np.arange(1, len(errors) + 1), errors, marker="o", markersize=4, color="#0072B2")
+    ax.set(title="Training", xlabel="epoch", ylabel="mean distance to the winner")
+    ax.locator_params(axis="x", integer=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

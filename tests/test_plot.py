@@ -1,0 +1,196 @@
+"""The matplotlib pictures."""
+
+import io
+import itertools
+import tracemalloc
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from problems import blobs, planted_topics
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sparsom import SOM, SOMClassifier, plot
+
+plt.switch_backend("agg")
+GRIDS = pytest.mark.parametrize("grid", ["rect", "hex"])
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def ladder(grid="rect", shape=(2, 5), **settings):
+    """Unit k has the single weight k."""
+    weights = np.arange(float(np.prod(shape)))[:, None]
+    return SOM.from_codebook(weights, shape, grid=grid, **settings)
+
+
+def part(ax, gid):
+    return next(collection for collection in ax.collections if collection.get_gid() == gid)
+
+
+def texts(ax):
+    return sorted(text.get_text() for text in ax.texts)
+
+
+def painted(ax, grid):
+    """Which cells of a 2 x 5 map are not white, judged by the pixels alone."""
+    for text in list(ax.texts):
+        text.remove()
+    ax.figure.canvas.draw()
+    image = np.asarray(ax.figure.canvas.buffer_rgba())[..., :3]
+    left, bottom, width, height = ax.bbox.bounds
+    top, shift = len(image) - bottom - height, 0.5 * (grid == "hex")
+    return [
+        (row, col)
+        for row, col in itertools.product(range(2), range(5))
+        if image[
+            int(top + height * (0.27 + 0.46 * row)),
+            int(left + width * (col + 0.5 + shift * row) / (5 + shift)),
+        ].min()
+        < 250
+    ]
+
+
+@GRIDS
+@pytest.mark.parametrize(("unit", "cell"), [(1, (0, 1)), (8, (1, 3))])
+def test_a_unit_shows_at_its_row_and_column(grid, unit, cell):
+    som, X = ladder(grid), [[float(unit)]] * 3
+    for ax in plot.hits(som, X), plot.values(som, [1, 2, 3], X), plot.labels(som, list("aab"), X):
+        assert painted(ax, grid) == [cell]
+        assert len(part(ax, "empty").get_paths()) == 9
+    ax = plot.rows(som, X)
+    assert np.hypot(*(part(ax, "rows").get_offsets() - som.positions_[unit]).T).max() < 0.5
+    assert ax.yaxis_inverted()
+
+
+@GRIDS
+def test_numbers_stay_with_their_units(grid):
+    som = ladder(grid)
+    for ax, numbers in (plot.u_matrix(som), som.u_matrix()), (plot.components(som, 0), range(10)):
+        units = part(ax, "units")
+        cells = np.array([path.vertices[:-1] for path in units.get_paths()])
+        np.testing.assert_allclose(units.get_array(), np.ravel(numbers))
+        np.testing.assert_allclose(cells.mean(axis=1), som.positions_, atol=1e-9)
+        sides = np.linalg.norm(cells[0] - np.roll(cells[0], 1, axis=0), axis=1)
+        np.testing.assert_allclose(sides, [3**-0.5] * 6 if grid == "hex" else [1] * 4)
+        assert units.colorbar is not None
+        assert ax.yaxis_inverted()
+
+
+@pytest.mark.parametrize("toroidal", [False, True])
+def test_a_border_runs_between_clusters(toroidal):
+    som = SOM.from_codebook([[0.0], [0], [9], [9]], (1, 4), toroidal=toroidal)
+    ax = plot.clusters(som, 2)
+    np.testing.assert_allclose(part(ax, "borders").get_segments(), [[[1.5, -0.5], [1.5, 0.5]]])
+    assert texts(ax) == ["0", "1"]
+
+
+@pytest.mark.parametrize("n_classes", [20, 105])
+def test_many_classes_are_named_without_overlap(n_classes):
+    som = ladder("hex", (30, 40))
+    row, col = np.divmod(np.arange(1200), 40)
+    down, across = (4, 5) if n_classes == 20 else (15, 7)
+    codes = row * down // 30 * across + col * across // 40
+    ax = plot.labels(som, [f"class {code}" for code in codes], som.used_codebook_)
+    ax.figure.canvas.draw()
+    assert len(ax.texts) == n_classes
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    for text in ax.texts:
+        under = np.linalg.norm(som.positions_ - text.get_position(), axis=1).argmin()
+        assert text.get_text() == f"class {codes[under]}"
+    colors, (first, second) = part(ax, "units").get_facecolor(), som.grid_.edges()
+    assert ((colors[first] == colors[second]).all(axis=1) == (codes[first] == codes[second])).all()
+
+
+def test_text_stays_literal():
+    names = ["$x_1$", "_x", r"$\broken{$"]
+    X = pd.DataFrame(np.eye(3).repeat(5, axis=0), columns=names)
+    y = np.repeat(names, 5)
+    som = SOM.from_codebook(X[::5], (1, 3))
+    pictures = [
+        [plot.labels(som, y, X)],
+        [plot.rows(som, X[::5], labels=names, row_names=names)],
+        [plot.terms(som, X)],
+        plot.components(som, names),
+        [plot.values(som, X[name], X) for name in names],
+    ]
+    for axes in pictures:
+        svg = io.StringIO()
+        with plt.rc_context({"svg.fonttype": "none"}):
+            for ax in axes:
+                ax.figure.savefig(svg, format="svg")
+        assert all(f">{name}</text>" in svg.getvalue() for name in names)
+    assert [text.get_text() for text in pictures[0][0].get_legend().get_texts()] == sorted(names)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_missing_labels_are_left_out(gap):
+    som, X = ladder(), [[1.0], [2.0]]
+    assert painted(plot.labels(som, ["a", gap], X), "rect") == [(0, 1)]
+    assert texts(plot.rows(som, X, labels=[gap, gap])) == []
+    assert texts(plot.labels(som, [gap, gap], X)) == []
+
+
+def test_a_classifier_draws_on_the_given_axes():
+    X, y = blobs()
+    model = SOMClassifier((4, 6), random_state=0).fit(X, y)
+    calls = {plot.values: [y], plot.components: [2], plot.clusters: [3], plot.terms: [X]}
+    calls |= dict.fromkeys([plot.u_matrix, plot.hits, plot.labels, plot.rows, plot.history], ())
+    for call, arguments in calls.items():
+        ax = plt.subplots()[1]
+        assert call(model, *arguments, ax=ax) is ax
+        assert ax.has_data()
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.som_.history_)
+    assert texts(plot.labels(model)) == ["0", "1", "2", "3"]
+
+
+def test_a_table_is_named_by_its_unusual_columns():
+    X = np.array([[1, 5, 0.1], [1, np.nan, 0.1], [9, 5, 0.1], [9, 5, 0.1]])
+    ax = plot.terms(SOM.from_codebook(X[[0, 2]], (1, 2)), X, ["age", "size", "constant"])
+    assert [text.get_text() for text in ax.texts] == ["age ↓", "age ↑"]
+
+
+def test_very_wide_data_stays_sparse():
+    X = planted_topics(4)[0]
+    X = sparse.csr_array((X.data, X.indices * 6000, X.indptr), shape=(X.shape[0], 2**22))
+    som = SOM((4, 5), metric="cosine", random_state=0).fit(X)
+    plot.hits(som)  # loads the fonts
+    tracemalloc.start()
+    named, unused = plot.terms(som, X, n_clusters=4, n_terms=1), plot.components(som, 1)
+    page = plot.explore(som, X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6
+    assert len(page.html) < 1e5
+    assert [int(text.split()[1]) % 6000 for text in texts(named)] == [0] * 4
+    assert not part(unused, "units").get_array().any()
+    assert len(plot.components(som)) == 16
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda som: plot.components(som, 1), "outside 0 to 0"),
+        (lambda som: plot.components(som, "a"), "pass feature_names"),
+        (lambda som: plot.components(som, "a", feature_names=["b"]), "No column is named"),
+        (lambda som: plot.components(som, [0, 0], ax=plt.gca()), "needs 2 axes"),
+        (lambda som: plot.labels(som), "Pass labels"),
+        (lambda som: plot.labels(som, [1, 2], [[0.0]]), "each of 1 rows"),
+        (lambda som: plot.terms(som, [[0.0]], features=np.eye(2)), "features has 2 rows"),
+    ],
+)
+def test_mistakes_are_explained(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(ladder())
+
+
+@pytest.mark.parametrize("model", [SOM(), SOMClassifier()])
+def test_an_unfitted_model_is_refused(model):
+    with pytest.raises(NotFittedError):
+        plot.hits(model)
