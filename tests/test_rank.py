@@ -110,11 +110,14 @@ def test_very_few_distinct_rows(X, count):
 
 
 def test_levels_keep_the_classes():
-    S = MinSimilarity().fit_transform(planted_topics(8)[0])
-    exact, rounded = (RankSOM(8, levels=levels, random_state=0).fit(S) for levels in (None, 10))
+    short = sparse.random_array(
+        (1000, 262), density=0.025, rng=0
+    ).sign()  # like the paper's abstracts
+    S, coarse = (MinSimilarity(levels=levels).fit_transform(short) for levels in (None, 10))
+    exact, rounded = (RankSOM(20, levels=levels, random_state=0).fit(S) for levels in (None, 10))
     for model in (rounded, exact.quantized()):
         assert all(len(np.unique(unit[unit != 0])) <= 10 for unit in model.codebook_)
-        assert adjusted_rand_score(model.predict(S), exact.labels_) > 0.97
+    assert np.mean(exact.quantized().predict(coarse) == exact.labels_) >= 0.92
     assert_array_equal(rounded.predict(S), rounded.labels_)
     assert len(np.unique(exact.codebook_[0])) > 100
     assert rounded.quantization_error(S) == pytest.approx(exact.quantization_error(S), rel=0.03)

@@ -22,7 +22,7 @@ _HOMES = {
     "class_features": "features",
     "load": "_storage",
 }
-_SUBMODULES = ("reference",)
+_SUBMODULES = ("io", "plot", "reference")
 
 
 def __getattr__(name: str) -> Any:

@@ -36,7 +36,7 @@ def _k_means(values: Array, count: int) -> Array:
     spacing = np.append(0, np.cumsum(gaps ** (2 / 3)))
     levels = np.interp((np.arange(count) + 0.5) / count * spacing[-1], spacing, values)
     sums = np.append(0, np.cumsum(values))
-    for _ in range(20):
+    for _ in range(50):
         borders = np.searchsorted(values, (levels[1:] + levels[:-1]) / 2)
         borders = np.concatenate([[0], borders, [len(values)]])
         sizes = np.diff(borders)

@@ -2,7 +2,15 @@ from typing import Any, Self, TypeAlias, final, type_check_only
 
 from sparsom._types import Array, Indices
 
-__all__ = ["GROUP", "Codebook32", "Codebook64", "count_similar", "fill_similar", "simd_levels"]
+__all__ = [
+    "GROUP",
+    "Codebook32",
+    "Codebook64",
+    "count_similar",
+    "fill_similar",
+    "parse_libsvm",
+    "simd_levels",
+]
 
 _Runner: TypeAlias = tuple[int, str]
 _Fields: TypeAlias = tuple[Any, ...]
@@ -11,6 +19,7 @@ GROUP: int
 
 def count_similar(runner: _Runner, pair: _Fields, counts: Array) -> None: ...
 def fill_similar(runner: _Runner, pair: _Fields, divisor: float | None, out: _Fields) -> None: ...
+def parse_libsvm(runner: _Runner, text: Array, double: bool) -> tuple[Array, ...]: ...
 def simd_levels() -> list[str]: ...
 
 @type_check_only

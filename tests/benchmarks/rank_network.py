@@ -16,7 +16,7 @@ from sparsom._training.classes import first_copies
 sys.path.append(str(Path(__file__).parents[1]))
 from problems import planted_topics
 
-RATE, EPOCHS = 0.03, 2
+RATE, EPOCHS = 0.03, 5
 
 
 def abstracts(text, count):

@@ -25,7 +25,7 @@ def check_matrix(X: Data) -> Matrix:
     float64 stays, and every other type becomes float32.
     """
     if sparse.issparse(X):
-        _check_structure(X)
+        check_structure(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float_type(X.dtype)), np.nan)
     if not _is_plain(X):
@@ -54,7 +54,7 @@ def as_floats(values: Array, dtype: np.dtype[Any]) -> Array:
         return np.require(values, dtype, ["C", "A"])
 
 
-def _check_structure(X: Any) -> None:
+def check_structure(X: Any) -> None:
     """SciPy trusts these arrays, and crashes the interpreter if they are wrong."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D matrix, got a sparse array of shape {X.shape}.")

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod codebook;
+mod libsvm;
 mod runner;
 mod similarity;
 
@@ -16,6 +17,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::similarity::{count_similar, fill_similar};
+
+    #[pymodule_export]
+    use crate::libsvm::parse_libsvm;
 
     #[pymodule_export]
     const GROUP: usize = sparsom_core::simd::GROUP;

@@ -7,6 +7,7 @@ mod accumulator;
 pub mod batch;
 mod buffer;
 pub mod codebook;
+pub mod libsvm;
 pub mod neighborhood;
 pub mod online;
 mod products;

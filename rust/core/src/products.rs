@@ -4,7 +4,7 @@ use fearless_simd::{Simd, prelude::*};
 
 use crate::codebook::{Weights, WeightsMut, line, line_mut};
 use crate::rows::{Entry, Lists};
-use crate::simd::{Real, Vector, in_strips, lanes, load, load_strip, prefetch, splat, store};
+use crate::simd::{GROUP, Real, Vector, in_strips, lanes, load, load_strip, prefetch, splat, store};
 
 /// Dense rows are multiplied this many at a time, so that each weight loaded is used as often.
 pub const TILE: usize = 6;
@@ -38,7 +38,12 @@ pub fn sum_terms<T: Real, S: Simd>(
     add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S> + Copy,
 ) {
     let (padded, lanes) = (weights.ncols(), lanes::<T, S>());
-    if lines_in_use > CACHED_FEATURES {
+    if padded <= 8 * GROUP {
+        // One strip takes whole lines, so the entries are read only once or twice.
+        in_strips!(padded, lanes, [8, 7, 6, 5, 4, 3, 2, 1], |first, V| {
+            strip_sums::<T, S, V, false>(simd, weights, first, lists, out, add_term)
+        });
+    } else if lines_in_use > CACHED_FEATURES {
         in_strips!(padded, lanes, [8, 4, 2, 1], |first, V| {
             strip_sums::<T, S, V, true>(simd, weights, first, lists, out, add_term)
         });
@@ -193,7 +198,23 @@ pub fn add_sparse_rows<T: Real, S: Simd>(
     });
 }
 
-/// The same for dense rows, laid end to end, each padded with zeros to a multiple of [`TILE`].
+/// `w_k += factors[k] * x`, if at most three factors are not zero. Returns whether that was so.
+#[inline(always)]
+pub fn add_to_few<T: Real>(weights: &mut WeightsMut<T>, row: &[Entry<T>], factors: &[T]) -> bool {
+    let mut moving = factors.iter().copied().enumerate().filter(|&(_, factor)| factor != T::ZERO);
+    let few = [(); 3].map(|()| moving.next().unwrap_or((0, T::ZERO)));
+    if moving.next().is_some() {
+        return false;
+    }
+    let mut weights = weights.view_mut();
+    for entry in row {
+        let line = line_mut(&mut weights, entry.index as usize);
+        few.iter().for_each(|&(unit, factor)| line[unit] += factor * entry.value);
+    }
+    true
+}
+
+/// `w_k += sum of factors[row][k] * x_row` for dense rows, laid end to end, each padded with zeros to a multiple of [`TILE`].
 #[inline(always)]
 pub fn add_dense_rows<T: Real, S: Simd>(
     simd: S,

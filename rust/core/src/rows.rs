@@ -113,6 +113,17 @@ pub struct Entry<T> {
     pub value: T,
 }
 
+/// Four sums side by side, as one would wait for each addition in turn.
+#[inline(always)]
+pub fn squared_length<T: Real>(entries: &[Entry<T>]) -> f64 {
+    let (fours, tail) = entries.as_chunks::<4>();
+    let mut sums = [0.0; 4];
+    for four in fours {
+        (0..4).for_each(|lane| sums[lane] += four[lane].value.wide().powi(2));
+    }
+    sums.iter().sum::<f64>() + tail.iter().map(|entry| entry.value.wide().powi(2)).sum::<f64>()
+}
+
 /// Lists of entries, kept end to end in one reusable buffer.
 #[derive(Default)]
 pub struct Lists<T> {

@@ -4,6 +4,7 @@
 //! restart at 1. A feature pays its arrears when a row next touches it, so a rescale costs
 //! nothing for the features that no row has.
 
+use super::run::Run;
 use crate::buffer::{Buffer, collect};
 use crate::codebook::{Codebook, Frames, Metric, WeightsMut, inverse_length, rewrite_lines, scale_line};
 use crate::simd::Real;
@@ -50,16 +51,19 @@ impl Ledger {
         self.scales.fill(1.0);
     }
 
-    /// Marks these features as paid, and lists those for which the caller must now do that.
-    pub(super) fn collect_debts(&mut self, features: impl Iterator<Item = u32>, debts: &mut Vec<Debt>) {
+    /// Marks the run's features as paid, and lists those for which the caller must now do that.
+    pub(super) fn collect_debts<T: Real>(&mut self, run: &Run<T>, debts: &mut Vec<Debt>) {
         let era = self.arrears.len() as u8;
         debts.clear();
-        for feature in features {
+        self.touches += run.features().size_hint().0;
+        if era == 0 {
+            return;
+        }
+        for feature in run.features() {
             let paid = std::mem::replace(&mut self.paid[feature as usize], era);
             if paid != era {
                 debts.push((feature, paid));
             }
-            self.touches += 1;
         }
     }
 

@@ -44,11 +44,13 @@ pub fn train<T: Real>(
     workers: &Workers,
 ) -> f64 {
     let (features, padded) = weights.dim();
-    let run_length = if padded >= 256 { 3 * GROUP } else { GROUP };
+    // A narrow network has too little work to share, or to repay the rows' products with each other.
+    let run_length = if steps.rows.mostly_zero && padded <= 8 * GROUP { 1 } else { 3 * GROUP };
+    let (tabled, widest) = if run_length == 1 { (0, 1) } else { (features, workers.threads) };
     let table = |width| Table::new(run_length.next_multiple_of(TILE), width, T::ZERO);
     let (mut dots, mut gram) = (table(padded), table(run_length));
     let mut moves = Moves { keeps: table(padded), pulls: table(padded) };
-    let mut as_units = Table::new(features, run_length, T::ZERO);
+    let mut as_units = Table::new(tabled, run_length, T::ZERO);
     let (mut taken, mut next) = (Run::default(), Run::default());
     let (mut old_debts, mut new_debts) = (Vec::new(), Vec::new());
     let mut puller = Puller::new(steps);
@@ -58,7 +60,7 @@ pub fn train<T: Real>(
     let least_scale =
         (ledger.norms.iter().fold(row_norm, |most, &norm| norm.max(most)) / T::HUGE).max(1e-140);
     let per_row = if steps.rows.mostly_zero { steps.rows.stored() / steps.rows.len.max(1) } else { features };
-    let shares = workers.threads.min(per_row * padded / LEAST_SHARE).max(1);
+    let shares = widest.min(per_row * padded / LEAST_SHARE).max(1);
     let share = padded.div_ceil(shares).next_multiple_of(GROUP);
 
     let mut start = 0;
@@ -70,23 +72,23 @@ pub fn train<T: Real>(
         old_debts.clear();
         if ledger.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale)) {
             ledger.begin_era();
-            ledger.collect_debts(taken.features(), &mut old_debts);
+            ledger.collect_debts(&taken, &mut old_debts);
         }
-        ledger.collect_debts(next.features(), &mut new_debts);
+        ledger.collect_debts(&next, &mut new_debts);
 
         let (mut all_dots, mut all_pulls) = (dots.view_mut(), moves.pulls.view_mut());
         let tasks = (weights.axis_chunks_iter_mut(Axis(1), share))
             .zip(all_dots.axis_chunks_iter_mut(Axis(1), share))
             .zip(all_pulls.axis_chunks_iter_mut(Axis(1), share))
             .enumerate();
-        let overlaps = std::sync::Mutex::new(Some((&mut as_units, &mut gram)));
+        let overlaps = std::sync::Mutex::new((run_length > 1).then_some((&mut as_units, &mut gram)));
         workers.at_most(shares).each(tasks, || (), |(), (index, ((mut weights, mut dots), mut pulls))| {
             let units = index * share..index * share + weights.ncols();
             let scales = &ledger.scales[units.clone()];
             dispatch!(workers.level, simd => {
                 pay(&mut weights, units.start, ledger, &old_debts);
                 to_factors(&mut pulls, &moves.keeps, units.start, scales, taken.steps.len());
-                taken.add_to(simd, &mut weights, &pulls.slice(s![..taken.steps.len(), ..]));
+                taken.add_to(simd, &mut weights, &pulls.slice(s![..taken.steps.len(), ..]), run_length == 1);
                 pay(&mut weights, units.start, ledger, &new_debts);
                 next.dots(simd, &weights.view(), &mut dots);
                 (0..next.steps.len()).for_each(#[inline(always)] |row| scale_line(line_mut(&mut dots, row), scales));

@@ -6,9 +6,11 @@ use fearless_simd::Simd;
 
 use super::Steps;
 use crate::buffer::Table;
-use crate::codebook::{Metric, Weights, WeightsMut, inverse_length};
-use crate::products::{TILE, add_dense_rows, add_sparse_rows, dense_dots, sparse_dots, write_tiled};
-use crate::rows::Lists;
+use crate::codebook::{Metric, Weights, WeightsMut, inverse_length, line};
+use crate::products::{
+    TILE, add_dense_rows, add_sparse_rows, add_to_few, dense_dots, sparse_dots, write_tiled,
+};
+use crate::rows::{Lists, squared_length};
 use crate::simd::Real;
 
 #[derive(Default)]
@@ -32,18 +34,24 @@ impl<T: Real> Run<T> {
         self.nonzero.clear();
         for step in wanted {
             let (row, local) = (all.rows.get(all.order[step] as usize), self.steps.len());
-            let (norm, cosine) = (row.squared_length(), all.metric == Metric::Cosine);
-            if cosine && norm == 0.0 {
+            let cosine = all.metric == Metric::Cosine;
+            if cosine && row.values().iter().all(|&value| value == T::ZERO) {
                 continue;
             }
+            if self.mostly_zero {
+                self.nonzero.push_nonzero(row);
+            }
+            let norm =
+                if self.mostly_zero { squared_length(self.nonzero.get(local)) } else { row.squared_length() };
             self.steps.push((step, if cosine { 1.0 } else { norm }));
             let scale = if cosine { inverse_length(norm) } else { 1.0 };
             if self.mostly_zero {
-                self.nonzero.push_nonzero(row);
-                self.nonzero
-                    .last_mut()
-                    .iter_mut()
-                    .for_each(|entry| entry.value = T::of(entry.value.wide() * scale));
+                if cosine {
+                    self.nonzero
+                        .last_mut()
+                        .iter_mut()
+                        .for_each(|entry| entry.value = T::of(entry.value.wide() * scale));
+                }
             } else {
                 self.dense.resize(self.dense.len().max((local + 1) * pitch), T::ZERO);
                 self.tiles.resize(self.tiles.len().max((local + TILE) * self.width), T::ZERO);
@@ -76,9 +84,19 @@ impl<T: Real> Run<T> {
         }
     }
 
-    /// `w_k += sum of factors[row][k] * x_row`.
+    /// `w_k += sum of factors[row][k] * x_row`. A shortcut that rounds differently is taken only
+    /// where there is always `one_share`, so that threads cannot change the result.
     #[inline(always)]
-    pub fn add_to<S: Simd>(&self, simd: S, weights: &mut WeightsMut<T>, factors: &Weights<T>) {
+    pub fn add_to<S: Simd>(
+        &self,
+        simd: S,
+        weights: &mut WeightsMut<T>,
+        factors: &Weights<T>,
+        one_share: bool,
+    ) {
+        if one_share && self.steps.len() == 1 && add_to_few(weights, self.nonzero.get(0), line(factors, 0)) {
+            return;
+        }
         if self.mostly_zero {
             add_sparse_rows(simd, weights, &self.nonzero, factors);
         } else {

@@ -12,8 +12,8 @@ use crate::rows::{Lists, Row, Rows};
 use crate::simd::{Real, lanes, load, minimum, next_within, splat};
 use crate::workers::Workers;
 
-/// All threads' scores together take at most about this much memory.
-const SCORE_BYTES: usize = 32 << 20;
+/// All threads' blocks together take about this much memory.
+const BLOCK_BYTES: usize = 32 << 20;
 
 /// A unit's score is `base + gain * dot`. It is infinite if the unit may not win.
 pub struct Screen<'a, T> {
@@ -123,7 +123,8 @@ impl<'a, T: Real> Screen<'a, T> {
     /// How many rows make one task.
     pub fn block_rows(&self, threads: usize) -> usize {
         let (features, padded) = self.codebook.weights.dim();
-        let fit_in_memory = SCORE_BYTES / threads / (padded * size_of::<T>());
+        let per_row = if self.rows.mostly_zero { self.rows.stored() / self.rows.len.max(1) } else { features };
+        let fit_in_memory = BLOCK_BYTES / threads / (padded.max(4 * per_row) * size_of::<T>());
         // A block reads the codebook once, so a wider codebook needs more rows to pay for it.
         let written = if self.codebook.frames.deferred.is_some() { features.min(2048) } else { features };
         let wanted = if self.rows.mostly_zero { written / 4 } else { features.min(96) };

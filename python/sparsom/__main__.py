@@ -1,0 +1,5 @@
+import sys
+
+from sparsom.cli import main
+
+sys.exit(main())

@@ -1,0 +1,41 @@
+"""The ``sparsom`` command. NumPy and the rest are loaded only once the arguments are good."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from sparsom.cli.arguments import build_parser
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"sparsom: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    _say("warning", message)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    try:
+        from sparsom.cli import commands
+
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            # The readers have already matched the columns by name.
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            getattr(commands, f"run_{options.command}")(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as head, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        _say("error", "interrupted")
+        return 130
+    except (ValueError, OSError, MemoryError, ImportError) as error:
+        named = isinstance(error, OSError) and error.filename
+        _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
+        return 1
+    return 0

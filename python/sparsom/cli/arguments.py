@@ -1,0 +1,149 @@
+"""The commands and their options. An option that is not given is absent, so defaults live once."""
+
+import argparse
+import re
+import sys
+from typing import Any, NoReturn
+
+EXAMPLES = {
+    "demo": ("map handwritten digits and write a page; needs no file", "demo"),
+    "fit": (
+        "train a model on a data file or a folder of text",
+        "fit articles/ -o articles.som",
+        "fit cells.csv -o cells.som --standardize --shape 20x30 --grid hex",
+        "fit train.svm -o digits.som --model classifier",
+        "fit abstracts.txt -o topics.som --model rank --clusters auto",
+    ),
+    "predict": (
+        "write each row's unit, cluster or class as CSV",
+        "predict cells.som new.csv --clusters 5 -o rows.csv",
+    ),
+    "score": ("print how well a model fits data", "score digits.som test.svm --json"),
+    "report": (
+        "write a page on which to explore the map",
+        "report articles.som articles/ -o map.html",
+    ),
+    "export": ("write a map as .cod, .wts, .umx or .bm", "export cells.som -o cells.cod"),
+    "import": ("make a model from a .cod or .wts file", "import cells.cod -o cells.som"),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"sparsom: error: {message}. See '{self.prog} --help'.\n")
+
+
+class ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        print("sparsom", sys.modules["sparsom"].__version__)
+        parser.exit()
+
+
+def shape(text: str) -> tuple[int, int] | str:
+    if sides := re.fullmatch(r"(\d+)\s*[x,]\s*(\d+)", text.lower()):
+        return int(sides[1]), int(sides[2])
+    if text != "auto":
+        raise argparse.ArgumentTypeError(f"expected ROWSxCOLS, such as 30x40, not {text!r}")
+    return text
+
+
+def count(text: str) -> int | str:
+    return text if text == "auto" else int(text)
+
+
+def ranks(text: str) -> int | None:
+    return None if text == "all" else int(text)
+
+
+def _examples(*lines: str) -> str:
+    return "examples:\n" + "\n".join(f"  sparsom {line}" for line in lines)
+
+
+def build_parser() -> Parser:
+    style: dict[str, Any] = {
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "argument_default": argparse.SUPPRESS,
+    }
+    parser = Parser(
+        "sparsom",
+        description="Self-organizing maps, from a data file to a page that you can explore.",
+        epilog=_examples("demo", EXAMPLES["fit"][1], EXAMPLES["report"][1]),
+        **style,
+    )
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version")
+    group = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = {
+        name: group.add_parser(name, help=text, description=text, epilog=_examples(*lines), **style)
+        for name, (text, *lines) in EXAMPLES.items()
+    }
+    for name in ("predict", "score", "report", "export"):
+        commands[name].add_argument("model_path", metavar="MODEL")
+    for name in ("fit", "predict", "score", "report"):
+        commands[name].add_argument("data", metavar="DATA", help="a data file or a folder of text")
+        _add_reading(commands[name])
+        commands[name].add_argument("--threads", dest="n_threads", type=int, metavar="N")
+    for name, command in commands.items():
+        if name != "score":
+            required = name in ("fit", "report", "export", "import")
+            command.add_argument("-o", "--output", required=required, metavar="FILE")
+    _add_training(commands["fit"])
+    commands["predict"].add_argument(
+        "--clusters", type=int, metavar="N", help="also group the units into N regions"
+    )
+    commands["score"].add_argument("--json", action="store_true", help="print JSON")
+    commands["report"].add_argument("--title")
+    commands["import"].add_argument("codebook", metavar="CODEBOOK")
+    _add_geometry(commands["import"])
+    return parser
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("reading the data").add_argument
+    add("--format", help="libsvm, mtx, npy, npz, h5ad, csv, parquet or text (default: detected)")
+    add("--label-column", "--label", metavar="NAME", help="the column of classes")
+    add("--id-column", "--id", metavar="NAME", help="the column of row names")
+    add("--ignore", action="append", metavar="NAME", help="leave a column out; may be repeated")
+    add("--transpose", action="store_true", help="the samples are the file's columns")
+    add("--encoding", help="of text files (default: utf-8)")
+    add("--separator", metavar="CHARACTER")
+    add("--decimal", choices=[".", ","])
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
+    add(
+        "--zero-based",
+        action=argparse.BooleanOptionalAction,
+        help="whether LIBSVM indices count from 0",
+    )
+
+
+def _add_geometry(group: Any) -> None:
+    group.add_argument("--grid", choices=["rect", "hex"])
+    group.add_argument("--toroidal", action="store_true", help="wrap both edges")
+    group.add_argument("--metric", choices=["euclidean", "cosine"], help="default: cosine for text")
+
+
+def _add_training(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("training")
+    add = group.add_argument
+    add("--model", choices=["map", "classifier", "rank"], help="default: map")
+    add("--standardize", action="store_true", help="give every column the same spread")
+    add("--dtype", choices=["float32", "float64"], help="default: float32 for LIBSVM and text")
+    add("--shape", type=shape, metavar="ROWSxCOLS", help="default: from the number of rows")
+    _add_geometry(group)
+    add("--algorithm", choices=["batch", "online"])
+    add("--epochs", type=int, metavar="N")
+    add("--radius", type=float, nargs=2, metavar=("START", "END"))
+    add("--radius-decay", choices=["exponential", "linear"])
+    add("--sigma-ratio", type=float, metavar="RATIO")
+    add("--learning-rate", type=float, nargs=2, metavar=("START", "END"))
+    add("--neighborhood", choices=["gaussian", "bubble"])
+    add("--init", help="pca (ward for the rank network), samples or uniform")
+    add("--leave-one-out", action=argparse.BooleanOptionalAction)
+    add("--shuffle", action=argparse.BooleanOptionalAction)
+    add("--backend", choices=["rust", "numpy"])
+    add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")
+    add = command.add_argument_group("with --model rank").add_argument
+    add("--clusters", dest="n_clusters", type=count, metavar="N", help="default: auto")
+    add("--ranks", dest="n_ranks", type=ranks, metavar="N", help="a number or all (default: 3)")
+    add("--levels", type=int, metavar="N")
+    add("--similarity", action="store_true", help="cluster in similarity space")
+    add("--neighbors", type=int, metavar="N", help="the same, keeping N similarities a row")
