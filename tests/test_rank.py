@@ -11,8 +11,9 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.pipeline import make_pipeline
 from sparsom import MinSimilarity, RankSOM, class_features
-from sparsom._data.rows import Rows
+from sparsom._data.source import as_source
 from sparsom._training.classes import ClassTree
+from sparsom._training.training_set import TrainingSet
 
 
 @given(
@@ -97,7 +98,9 @@ def test_the_start_finds_17_topics_in_3000_features():
 
 def test_the_silhouette_is_scikit_learns():
     X = blobs(80)[0]
-    tree = ClassTree(Rows.of(X, X.dtype), np.ones(80), 40, "euclidean", np.random.default_rng(0))
+    tree = ClassTree(
+        TrainingSet.survey(as_source(X), None), 40, "euclidean", np.random.default_rng(0)
+    )
     for count, score in tree.silhouettes(range(2, 41, 19)).items():
         assert score == pytest.approx(silhouette_score(X, tree.cut(count)))
 

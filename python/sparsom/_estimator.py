@@ -10,9 +10,12 @@ from sklearn.exceptions import NotFittedError
 from tqdm.auto import tqdm
 
 from sparsom import _parameters as check
+from sparsom._data.source import Source, check_source
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._engines.base import Engine
+from sparsom._machine import require_memory
 from sparsom._network import Network
+from sparsom._search import Searcher, joined
 from sparsom._storage import Saveable
 from sparsom._types import Array, Data, Indices, Matrix
 
@@ -87,11 +90,17 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
         return self._fitted.engine(self.backend, self.n_threads)
 
     def _check(self, X: Data) -> Matrix:
+        """For methods that need their rows in memory."""
         _ = self._fitted
         return check_data(self, X, reset=False)
 
-    def _nearest(self, X: Data, count: int, eligible: Array | None = None) -> tuple[Array, Indices]:
-        return self._fitted.nearest(self._engine(), self._check(X), count, eligible)
+    def _blocks(self, X: Data) -> tuple[Source, Searcher]:
+        network, source = self._fitted, check_source(self, X, reset=False)
+        return source, Searcher.on(source, network, self)
+
+    def _nearest(self, X: Data, count: int) -> tuple[Array, Indices]:
+        source, searcher = self._blocks(X)
+        return searcher.nearest_in(source, count)
 
     def fit_predict(self, X: Data, y: Any = None, **arguments: Any) -> Indices:
         """Fit, and return ``labels_``."""
@@ -100,7 +109,8 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
 
     def predict(self, X: Data) -> Indices:
         """Each row's winner: the index of its nearest unit."""
-        return self._engine().winners(self._fitted.rows(self._check(X)))[1]
+        source, searcher = self._blocks(X)
+        return joined(source.map(searcher.winners))
 
     def kneighbors(self, X: Data, n_neighbors: int = 5) -> tuple[Array, Indices]:
         """``(distances, units)`` of each row's nearest units, nearest first."""
@@ -110,7 +120,13 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
 
     def transform(self, X: Data) -> Array:
         """The distance from every row to every unit, ``(rows, units)``."""
-        return self._fitted.distances(self._engine(), self._check(X))
+        (source, searcher), network = self._blocks(X), self._fitted
+        require_memory(
+            source.shape[0] * network.n_units * network.dtype.itemsize,
+            f"A table of distances from {source.shape[0]:,} rows to {network.n_units:,} units",
+            "Pass fewer rows at a time, or use kneighbors.",
+        )
+        return joined(source.map(searcher.distances))
 
     def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
         """The mean distance from the rows to their winners."""

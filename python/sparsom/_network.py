@@ -114,17 +114,11 @@ class Network:
     def nearest(
         self, engine: Engine, matrix: Matrix, count: int, eligible: Array | None = None
     ) -> tuple[Array, Indices]:
-        require_memory(16 * count * matrix.shape[0], "The result", "Pass fewer rows at a time.")
         rows, outside = self._split(matrix)
         distances, units = engine.nearest(rows, count, eligible)
         return self._add_outside(distances, rows, outside), units
 
     def distances(self, engine: Engine, matrix: Matrix) -> Array:
-        require_memory(
-            matrix.shape[0] * self.n_units * self.dtype.itemsize,
-            f"A table of distances from {matrix.shape[0]:,} rows to {self.n_units:,} units",
-            "Pass fewer rows at a time, or use kneighbors.",
-        )
         rows, outside = self._split(matrix)
         return self._add_outside(engine.distances(rows), rows, outside)
 

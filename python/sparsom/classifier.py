@@ -9,9 +9,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from sparsom._data.rows import slices
-from sparsom._data.validation import check_data, check_sample_weight
+from sparsom._data.source import check_source
+from sparsom._data.validation import check_sample_weight
 from sparsom._estimator import all_or_nothing
 from sparsom._reading import label_counts
+from sparsom._search import Searcher
 from sparsom._settings import MapSettings
 from sparsom._storage import Saveable
 from sparsom._types import Array, Data, Matrix
@@ -41,12 +43,12 @@ class SOMClassifier(ClassifierMixin, Saveable, MapSettings):  # type: ignore[mis
         """Train the map, and count the classes in each unit."""
         with all_or_nothing(self):
             y = validate_data(self, y=y)
-            matrix = check_data(self, X, reset=True)
-            check_consistent_length(matrix, y)
+            source = check_source(self, X, reset=True)
+            check_consistent_length(range(source.shape[0]), y)
             check_classification_targets(y)
             weights = check_sample_weight(sample_weight, len(y))
             self.classes_, codes = np.unique(y, return_inverse=True)
-            self.som_ = som = SOM(**self.get_params()).fit(matrix, sample_weight=weights)
+            self.som_ = som = SOM(**self.get_params()).fit(source, sample_weight=weights)
             self.class_counts_ = label_counts(
                 som.labels_, som.grid_.n_units, codes, len(self.classes_), weights
             )
@@ -72,13 +74,13 @@ class SOMClassifier(ClassifierMixin, Saveable, MapSettings):  # type: ignore[mis
 
     def _votes(self, X: Data) -> Matrix:
         check_is_fitted(self)
-        matrix, network = check_data(self, X, reset=False), self.som_._fitted
+        source = check_source(self, X, reset=False)
         totals = self.class_counts_.sum(axis=1)
         labelled = int(np.count_nonzero(totals))
         # One unit more than the voters, whose distance is where the say ends.
         count = min(int(np.clip(labelled**0.5 / 1.6, 2, MOST_VOTERS)) + 1, labelled)
-        engine = network.engine(self.backend, self.n_threads)
-        distances, units = network.nearest(engine, matrix, count, totals > 0)
+        searcher = Searcher.on(source, self.som_._fitted, self)
+        distances, units = searcher.nearest_in(source, count, totals > 0)
         nearness = distances[:, -1:] - distances
         nearness[nearness[:, 0] == 0] = 1
         say = (nearness / nearness[:, :1]) ** 2 * totals[units] ** EVIDENCE_POWER

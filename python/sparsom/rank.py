@@ -7,18 +7,20 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
 from sparsom import _parameters as check
-from sparsom._data.columns import used_columns
-from sparsom._data.rows import Rows, check_magnitude, values_of
+from sparsom._data.rows import check_magnitude, values_of
+from sparsom._data.source import InMemory
 from sparsom._data.validation import check_data, check_matrix
 from sparsom._estimator import NetworkEstimator, all_or_nothing, run_epochs
 from sparsom._levels import choose_levels, round_to_levels
 from sparsom._network import Network
+from sparsom._search import Searcher
 from sparsom._training import initialization
 from sparsom._training.classes import ClassTree, first_copies
 from sparsom._training.loops import OnlinePlan, online_epochs
 from sparsom._training.schedule import Schedule
-from sparsom._training.start import check_trainable, network_from
-from sparsom._types import Array, Data, Matrix, Metric
+from sparsom._training.start import network_from
+from sparsom._training.training_set import TrainingSet
+from sparsom._types import Data, Matrix, Metric
 
 _LEVEL_SAMPLE_ROWS = 512
 
@@ -99,13 +101,14 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         with all_or_nothing(self):
             plan, rng = self._make_plan(), check.generator(self.random_state)
             matrix = check_data(self, X, reset=True)
-            distinct = first_copies(matrix)
-            rows = self._start(self._rounded(matrix), distinct, rng)
-            epochs = online_epochs(self._engine(), rows, distinct, plan, rng)
+            rounded = self._rounded(matrix)
+            data = TrainingSet.survey(InMemory(rounded, rounded), first_copies(matrix))
+            self._start(data, rng)
+            epochs = online_epochs(Searcher.on(data.source, self._network, self), data, plan, rng)
             self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
             self._engine().settle()
             self._round_weights()
-            self.labels_ = self._engine().winners(self._network.rows(matrix))[1]
+            self.labels_ = Searcher.on(data.source, self._network, self).winners(matrix)
         return self
 
     def quantized(self, levels: Any = 10) -> Self:
@@ -126,39 +129,37 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
             check.flag("shuffle", self.shuffle),
         )
 
-    def _start(self, matrix: Matrix, distinct: Array, rng: np.random.Generator) -> Rows:
+    def _start(self, data: TrainingSet, rng: np.random.Generator) -> None:
         """Choose the number of classes, and make the network with its first weights."""
         automatic = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
         name = "max_clusters" if automatic else "n_clusters"
-        count, n_distinct = check.count(name, getattr(self, name)), int(distinct.sum())
-        layout = (used_columns(matrix), matrix.shape[1], matrix.dtype)
+        count, n_distinct = check.count(name, getattr(self, name)), int(data.total_weight)
         self.cluster_scores_: dict[int, float] = {}
         if not isinstance(self.init, str):
             count = np.shape(self.init)[0] if automatic else count
-            self._network = network_from(self.init, count, self.metric, "init", layout)
-            return self._network.rows(matrix)
+            self._network = network_from(self.init, count, self.metric, "init", data.layout)
+            data.source = data.source.prepare(self._network.rows)
+            return
 
         init = check.choice("init", self.init, "ward", "samples", "uniform")
         if count > n_distinct and not automatic:
             raise ValueError(
                 f"n_clusters={count} is more than the {n_distinct} distinct rows of X "
-                f"(n_samples={len(distinct)})."
+                f"(n_samples={data.n_rows})."
             )
-        rows = Network(1, *layout, self.metric).rows(matrix)
-        check_trainable(rows)
+        data.source = data.source.prepare(Network(1, *data.layout, self.metric).rows)
         if automatic or init == "ward":
-            tree = ClassTree(rows, distinct, count, self.metric, rng)
+            tree = ClassTree(data, count, self.metric, rng)
         if automatic:
             scores = self.cluster_scores_ = tree.silhouettes(range(2, min(count + 1, tree.size)))
             count = max(scores, key=scores.__getitem__, default=min(count, n_distinct))
-        self._network = Network(count, *layout, self.metric)
+        self._network = Network(count, *data.layout, self.metric)
         if init == "ward":
             self._network.weights[:] = tree.means(count)
         elif init == "samples":
-            initialization.copy_samples(self._network.weights, rows, distinct, rng)
+            initialization.copy_samples(self._network.weights, data, rng)
         else:
-            initialization.draw_uniform(self._network.weights, rows, None, rng)
-        return rows
+            initialization.draw_uniform(self._network.weights, data, rng)
 
     def _rounded(self, matrix: Matrix) -> Matrix:
         if self.levels is None:

@@ -7,16 +7,18 @@ import numpy as np
 from sparsom import _parameters as check
 from sparsom import _reading
 from sparsom._data.columns import used_columns
-from sparsom._data.rows import Rows
+from sparsom._data.source import check_source
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._estimator import NetworkEstimator, all_or_nothing, run_epochs
 from sparsom._network import Network
+from sparsom._search import Searcher, joined
 from sparsom._settings import MapSettings
 from sparsom._training import initialization
 from sparsom._training.loops import batch_epochs, online_epochs
-from sparsom._training.start import check_trainable, network_from
+from sparsom._training.start import network_from
 from sparsom._training.stream import continue_training
-from sparsom._types import Array, Data, Indices, Matrix
+from sparsom._training.training_set import TrainingSet
+from sparsom._types import Array, Data, Indices
 from sparsom.grid import Grid
 
 #: When ``partial_fit`` continues a map from ``from_codebook``, each unit counts as this many rows.
@@ -115,22 +117,24 @@ class SOM(NetworkEstimator, MapSettings):
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Train a new map. If that fails or is interrupted, an earlier one stays intact."""
         with all_or_nothing(self):
-            matrix = check_data(self, X, reset=True)
-            weights = check_sample_weight(sample_weight, matrix.shape[0])
-            rng = check.generator(self.random_state)
-            rows = self._start(matrix, weights, rng)
-            plan, engine = self._make_plan(self.grid_), self._engine()
+            source = check_source(self, X, reset=True)
+            weights = check_sample_weight(sample_weight, source.shape[0])
+            if self.algorithm == "online":
+                source.blocks()  # a cluster refuses before any work is done
+            data, rng = TrainingSet.survey(source, weights), check.generator(self.random_state)
+            self._start(data, rng)
+            plan, searcher = self._make_plan(self.grid_), Searcher.on(source, self._network, self)
             if self.algorithm == "batch":
-                epochs = batch_epochs(engine, rows, weights, plan)
+                epochs = batch_epochs(searcher, data, plan)
             else:
-                epochs = online_epochs(engine, rows, weights, plan.online, rng)
+                epochs = online_epochs(searcher, data, plan.online, rng)
             self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
-            engine.settle()
-            self.labels_ = engine.winners(rows)[1]
+            self._engine().settle()
+            self.labels_ = joined(data.source.map(searcher.winners))
             # Half is spread evenly, or a unit without rows would jump to the next one it meets.
-            n_units, total = self.grid_.n_units, len(rows) if weights is None else weights.sum()
+            n_units, total = self.grid_.n_units, data.total_weight
             self.memory_ = (np.bincount(self.labels_, weights, n_units) + total / n_units) / 2
-            self.n_rows_seen_ = len(rows)
+            self.n_rows_seen_ = data.n_rows
         return self
 
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
@@ -162,10 +166,10 @@ class SOM(NetworkEstimator, MapSettings):
         if not self.grid_.n_units == self._network.n_units == len(self.memory_):
             raise ValueError("its weights do not fit its grid")
 
-    def _start(self, matrix: Matrix, weights: Array | None, rng: np.random.Generator) -> Rows:
+    def _start(self, data: TrainingSet, rng: np.random.Generator) -> None:
         """Make the grid and the network, with its first weights."""
-        layout = columns, _, dtype = used_columns(matrix), matrix.shape[1], matrix.dtype
-        self.grid_ = grid = self._make_grid(matrix.shape[0], len(columns) * dtype.itemsize)
+        layout = columns, _, dtype = data.layout
+        self.grid_ = grid = self._make_grid(data.n_rows, len(columns) * dtype.itemsize)
         self._make_plan(grid)
         if isinstance(self.init, str):
             init = check.choice("init", self.init, "pca", "samples", "uniform")
@@ -173,15 +177,13 @@ class SOM(NetworkEstimator, MapSettings):
         else:
             init = "given"
             self._network = network_from(self.init, grid.n_units, self.metric, "init", layout)
-        rows = self._network.rows(matrix)
-        check_trainable(rows)
+        data.source = data.source.prepare(self._network.rows)
         if init == "pca":
-            initialization.spread_over_plane(self._engine(), grid, rows, weights, self.metric, rng)
+            initialization.spread_over_plane(self._engine(), grid, data, self.metric, rng)
         elif init == "samples":
-            initialization.copy_samples(self._network.weights, rows, weights, rng)
+            initialization.copy_samples(self._network.weights, data, rng)
         elif init == "uniform":
-            initialization.draw_uniform(self._network.weights, rows, weights, rng)
-        return rows
+            initialization.draw_uniform(self._network.weights, data, rng)
 
     def topographic_error(self, X: Data) -> float:
         """The share of rows whose two nearest units are not adjacent on the grid."""

@@ -90,18 +90,31 @@ class Rows:
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
 
+    def check_trainable(self) -> None:
+        """Refuse data so small that every squared distance would be rounded to zero."""
+        smallest = 1e-30 if self.matrix.dtype == np.float32 else 1e-200
+        if self.largest_norm < smallest and np.nan_to_num(values_of(self.matrix)).any():
+            raise ValueError(
+                f"The values in X are so small that their squares underflow {self.matrix.dtype}. "
+                "Scale the data up."
+            )
+
     @cached_property
     def native(self) -> tuple[Any, ...]:
         return native_rows(self.matrix, self.mostly_zero)
+
+
+def aligned(array: Any, dtype: Any = None) -> Any:
+    """As Rust needs it. Arrays that have crossed a network or come from a file may not be."""
+    return None if array is None else np.require(array, dtype, ["C", "A"])
 
 
 def native_rows(matrix: Matrix, mostly_zero: bool) -> tuple[Any, ...]:
     """The form in which rows cross into Rust."""
     structure = None
     if sparse.issparse(matrix):
-        starts = np.require(matrix.indptr, np.int64, ["C", "A"])
-        structure = (starts, np.require(matrix.indices, np.int32, ["C", "A"]))
-    return values_of(matrix).reshape(-1), structure, matrix.shape[0], mostly_zero
+        structure = (aligned(matrix.indptr, np.int64), aligned(matrix.indices, np.int32))
+    return aligned(values_of(matrix)).reshape(-1), structure, matrix.shape[0], mostly_zero
 
 
 def squared_lengths(matrix: Matrix) -> Array:
@@ -109,3 +122,21 @@ def squared_lengths(matrix: Matrix) -> Array:
     squares = np.square(values_of(matrix), dtype=np.float64)
     squares[np.isnan(squares)] = 0
     return np.asarray(with_values(matrix, squares).sum(axis=1))
+
+
+def suits_expansion(rows: Rows) -> bool:
+    """Whether ``|x|^2 + |w|^2 - 2 x.w`` alone can rank the units. It cannot skip missing values,
+    and it loses the difference between rows that are very near each other for their length."""
+    if rows.has_missing:
+        return False
+    sample = rows.matrix[:: len(rows) // 64 + 1].astype(np.float64)
+    if rows.mostly_zero:
+        sample = sparse.csr_array(sample)
+        dots = (sample @ sample.T).toarray()
+    else:
+        dots = np.einsum("if,jf->ij", sample := to_dense(sample), sample)
+    norms = dots.diagonal()
+    squared = norms[:, None] + norms - 2 * dots
+    first, second = np.nonzero(squared < 1e4 * np.finfo(rows.matrix.dtype).eps * norms[:, None])
+    differ = abs(sample[first] - sample[second]).sum(axis=1) > 0
+    return len(np.unique(first[differ])) <= 0.1 * len(norms)

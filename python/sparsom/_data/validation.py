@@ -14,9 +14,22 @@ MAX_WIDTH = 2**31 - 1
 def check_data(estimator: Any, X: Data, *, reset: bool) -> Matrix:
     """:func:`check_matrix`, and the estimator's record of the width and the feature names."""
     matrix = check_matrix(X)
-    named = X if hasattr(X, "columns") else matrix
-    validate_data(estimator, named, reset=reset, skip_check_array=True)
+    check_names(estimator, X, matrix.shape[1], reset=reset)
     return matrix
+
+
+def check_names(estimator: Any, X: Data, width: int, *, reset: bool) -> None:
+    if hasattr(X, "var_names"):  # AnnData
+        X = X.var[[]].T.reindex([0])
+    named = hasattr(X, "columns")
+    if (
+        named
+        or reset
+        or hasattr(estimator, "feature_names_in_")
+        or width != estimator.n_features_in_
+    ):
+        stand_in = X if named else np.broadcast_to(0, (1, width))
+        validate_data(estimator, stand_in, reset=reset, skip_check_array=True)
 
 
 def check_matrix(X: Data) -> Matrix:
@@ -24,6 +37,10 @@ def check_matrix(X: Data) -> Matrix:
 
     float64 stays, and every other type becomes float32.
     """
+    if type(X).__module__.startswith("dask"):
+        raise ValueError(
+            "A Dask collection cannot be used here without loading it: compute it first."
+        )
     if sparse.issparse(X):
         check_structure(X)
     if isinstance(X, np.ma.MaskedArray):
@@ -88,7 +105,12 @@ def _canonical_csr(X: Any) -> Matrix:
     index_type = np.int32 if stored < 2**31 else np.int64
     # A new object, as the caller's may carry a stale note that it is sorted.
     columns = X.indices[:stored].astype(index_type, copy=False)
-    matrix = sparse.csr_array((X.data[:stored], columns, X.indptr.astype(index_type)), X.shape)
+    matrix = sparse.csr_array(X.shape, dtype=X.dtype)  # its constructor would copy views
+    matrix.data, matrix.indices, matrix.indptr = (
+        X.data[:stored],
+        columns,
+        X.indptr.astype(index_type),
+    )
     if not (matrix.has_canonical_format and matrix.data.all()):
         matrix = matrix.copy()
         matrix.sum_duplicates()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsom import _native
-from sparsom._data.rows import Rows, native_rows
+from sparsom._data.rows import Rows, aligned, native_rows
 from sparsom._engines.base import LastUpdate, Steps, Update
 from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.grid import Neighborhood
@@ -41,7 +41,7 @@ class RustEngine:
         return self.n_threads, simd_level()
 
     def spread(self, plane: Array, places: Array) -> None:
-        self._codebook.spread(self._runner, list(plane), list(places))
+        self._codebook.spread(self._runner, list(aligned(plane)), list(places))
 
     def nearest(self, rows: Rows, count: int, eligible: Array | None) -> tuple[Array, Indices]:
         found, units = self._codebook.nearest(
@@ -51,10 +51,10 @@ class RustEngine:
 
     def winners(self, rows: Rows, last: LastUpdate | None = None) -> tuple[Array, Indices]:
         before = last and (
-            *last[:2],
+            *map(aligned, last[:2]),
             _topology(last.update.neighborhood),
             last.update.radius,
-            last.totals,
+            aligned(last.totals),
         )
         return self._codebook.nearest(self._runner, rows.native, (1, False), None, before)
 
@@ -66,7 +66,7 @@ class RustEngine:
     def unit_sums(self, rows: Rows, winners: Indices, sample_weight: Array | None) -> UnitSums:
         def add_up(gaps: bool) -> tuple[Matrix, Array]:
             values, columns, starts, counts = self._codebook.unit_sums(
-                self._runner, rows.native, winners, sample_weight, gaps
+                self._runner, rows.native, winners, aligned(sample_weight), gaps
             )
             # SciPy would widen the columns to match the starts.
             starts = starts.astype(np.int32) if len(values) < 2**31 else starts
@@ -77,7 +77,7 @@ class RustEngine:
 
     def batch_update(self, won: UnitSums, update: Update) -> Array:
         gaps = native_rows(won.gaps, True) if won.gaps.nnz else None
-        sums = (native_rows(won.sums, True), gaps, won.counts)
+        sums = (native_rows(won.sums, True), gaps, aligned(won.counts))
         reach = (_topology(update.neighborhood), update.radius)
         return self._codebook.batch_update(
             self._runner, sums, reach, update.inertia, update.next_search

@@ -10,14 +10,14 @@ from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
-from sparsom._data.rows import Rows, to_dense
+from sparsom._data.rows import to_dense
 from sparsom._machine import require_memory
 from sparsom._training.initialization import (
-    draw_rows,
     fill_missing,
     main_directions,
     one_blas_thread,
 )
+from sparsom._training.training_set import TrainingSet
 from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.reference import unit_length
 from sparsom.reference.search import inverse
@@ -48,11 +48,12 @@ def first_copies(matrix: Matrix) -> Array:
 
 class ClassTree:
     def __init__(
-        self, rows: Rows, usable: Array, most_classes: int, metric: Metric, rng: np.random.Generator
+        self, data: TrainingSet, most_classes: int, metric: Metric, rng: np.random.Generator
     ) -> None:
-        size = int(min(max(SAMPLE_ROWS, 3 * most_classes), usable.sum()))
+        size = int(min(max(SAMPLE_ROWS, 3 * most_classes), data.total_weight))
         require_memory(16 * size**2, f"A start for {most_classes:,} classes", "Use init='samples'.")
-        sample, weights = draw_rows(rows, usable, size, rng)
+        picked, weights = data.draw(size, rng)
+        sample = data.with_rows(picked, lambda rows: rows)
         with one_blas_thread():
             sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
             directions = main_directions(sample, weights, DIRECTIONS, 1, rng)[1]

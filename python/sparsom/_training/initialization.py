@@ -3,16 +3,18 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
-from sparsom._data.rows import Rows, slices, to_dense, values_of, with_values
+from sparsom._data.columns import keep_columns
+from sparsom._data.rows import Rows, check_magnitude, slices, to_dense, values_of, with_values
 from sparsom._engines.base import Engine
-from sparsom._types import Array, Matrix, Metric
+from sparsom._training.training_set import TrainingSet
+from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.grid import Grid
 from sparsom.reference import unit_length
 from sparsom.reference.search import inverse, split_missing
@@ -36,17 +38,6 @@ def one_blas_thread() -> Iterator[None]:
     """BLAS rounds differently on more threads, and one seed must give one map."""
     with _blas_lock, _blas().limit(limits=1):
         yield
-
-
-def draw_rows(
-    rows: Rows, sample_weight: Array | None, count: int, rng: np.random.Generator
-) -> tuple[Matrix, Array]:
-    """Up to ``count`` rows in float64, and their weights. The data alone picks the container."""
-    pool = np.arange(len(rows)) if sample_weight is None else np.flatnonzero(sample_weight)
-    picked = pool if len(pool) <= count else np.sort(rng.choice(pool, count, replace=False))
-    sample = rows.matrix[picked].astype(np.float64)
-    weights = np.ones(len(picked)) if sample_weight is None else sample_weight[picked]
-    return sparse.csr_array(sample) if rows.mostly_zero else to_dense(sample), weights
 
 
 def fill_missing(sample: Matrix, weights: Array) -> Matrix:
@@ -99,49 +90,55 @@ def principal_plane(sample: Matrix, weights: Array, rng: np.random.Generator) ->
     return plane
 
 
+def _plane_of(sample: Matrix, weights: Array, metric: Metric, rng: np.random.Generator) -> Array:
+    check_magnitude(sample, sample.dtype)
+    with one_blas_thread():
+        sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
+        return principal_plane(sample, weights, rng)
+
+
 def spread_over_plane(
-    engine: Engine,
-    grid: Grid,
-    rows: Rows,
-    sample_weight: Array | None,
-    metric: Metric,
-    rng: np.random.Generator,
+    engine: Engine, grid: Grid, data: TrainingSet, metric: Metric, rng: np.random.Generator
 ) -> None:
     """Lay the grid over the two main directions, the first along its longer side."""
-    count = max(PCA_ROWS, _PCA_VALUES // rows.matrix.shape[1])
-    sample, weights = draw_rows(rows, sample_weight, count, rng)
+    picked, weights = data.draw(max(PCA_ROWS, _PCA_VALUES // len(data.columns)), rng)
+    plane = data.with_rows(picked, partial(_plane_of, weights=weights, metric=metric, rng=rng))
     positions = grid.positions()
     low, high = positions.min(axis=0), positions.max(axis=0)
     places = ((2 * positions - low - high) * inverse(high - low)).T
-    with one_blas_thread():
-        sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
-        plane = principal_plane(sample, weights, rng)
     engine.spread(plane, np.ascontiguousarray(places if grid.cols >= grid.rows else places[::-1]))
 
 
-def copy_samples(
-    weights: Array, rows: Rows, sample_weight: Array | None, rng: np.random.Generator
-) -> None:
+def copy_samples(weights: Array, data: TrainingSet, rng: np.random.Generator) -> None:
     """Start each unit at a random row. Rows repeat only if there are too few."""
     n_units, width = weights.shape
-    sample = fill_missing(*draw_rows(rows, sample_weight, n_units, rng))
-    picked = rng.permutation(n_units) % sample.shape[0]
+    picked, row_weights = data.draw(n_units, rng)
+    sample = data.with_rows(picked, partial(fill_missing, weights=row_weights))
+    places = rng.permutation(n_units) % len(picked)
     for part in slices(n_units, (1 << 21) // width):
-        weights[part] = to_dense(sample[picked[part]])
+        weights[part] = to_dense(sample[places[part]])
 
 
-def draw_uniform(
-    weights: Array, rows: Rows, sample_weight: Array | None, rng: np.random.Generator
-) -> None:
-    """Start each weight anywhere within the range of its feature."""
-    matrix = rows.matrix
+def _ranges(block: Matrix | Rows, sample_weight: Array | None, columns: Indices) -> Array:
+    matrix = block.matrix if isinstance(block, Rows) else keep_columns(block, columns)[0]
     if sample_weight is not None and not sample_weight.all():
         matrix = matrix[np.flatnonzero(sample_weight)]
+    if not matrix.shape[0]:
+        return np.full((2, len(columns)), np.nan)
     if sparse.issparse(matrix):
-        ends = [matrix.nanmin(axis=0).toarray(), matrix.nanmax(axis=0).toarray()]
-    else:
-        ends = [np.fmin.reduce(matrix), np.fmax.reduce(matrix)]
-    low, high = np.nan_to_num(ends).astype(np.float64).reshape(2, -1, 1)
+        return np.reshape(
+            [matrix.nanmin(axis=0).toarray(), matrix.nanmax(axis=0).toarray()], (2, -1)
+        )
+    return np.array([np.fmin.reduce(matrix), np.fmax.reduce(matrix)])
+
+
+def draw_uniform(weights: Array, data: TrainingSet, rng: np.random.Generator) -> None:
+    """Start each weight anywhere within the range of its feature."""
+    ranges = np.array(
+        data.source.map(partial(_ranges, columns=data.columns), data.weights_by_block())
+    )
+    ends = [np.fmin.reduce(ranges[:, 0]), np.fmax.reduce(ranges[:, 1])]
+    low, high = np.nan_to_num(ends).astype(np.float64)[..., None]
     n_units, width = weights.shape
     for part in slices(width, (1 << 20) // n_units):
         weights.T[part] = rng.uniform(low[part], high[part], (len(low[part]), n_units))

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from sparsom._data.rows import Rows, slices, to_dense
-from sparsom._engines.base import Engine, LastUpdate, Steps, Update
+from sparsom._data.rows import Rows, slices, suits_expansion
+from sparsom._engines.base import Steps, Update
+from sparsom._search import Searcher
 from sparsom._training.schedule import Schedule
+from sparsom._training.training_set import TrainingSet
 from sparsom._types import Array, Indices
 from sparsom.grid import Neighborhood
 
@@ -43,71 +46,58 @@ class Plan:
         return OnlinePlan(self.epochs, self.neighborhood, *schedules, self.shuffle)
 
 
-def batch_epochs(
-    engine: Engine, rows: Rows, sample_weight: Array | None, plan: Plan
-) -> Iterator[float]:
-    last, no_inertia = None, np.zeros(plan.neighborhood.grid.n_units)
-    may_defer = rows.mostly_zero and rows.matrix.shape[1] > 1000 and suits_expansion(rows)
+def batch_epochs(searcher: Searcher, data: TrainingSet, plan: Plan) -> Iterator[float]:
+    weights, no_inertia = data.weights_by_block(), np.zeros(searcher.network.n_units)
+    reports: list[Any] = [None] * len(weights)
+    last = None
     for epoch, radius in enumerate(plan.radius.at(np.linspace(0, 1, plan.epochs)), start=1):
-        distances, winners = engine.winners(rows, last)
-        next_search = len(rows) if may_defer and epoch < plan.epochs else None
-        update = Update(plan.neighborhood, radius, no_inertia, next_search)
-        totals = engine.batch_update(engine.unit_sums(rows, winners, sample_weight), update)
-        if plan.leave_one_out:
-            last = LastUpdate(winners, sample_weight, update, totals)
-        yield float(np.average(distances, weights=sample_weight))
+        more = epoch < plan.epochs
+        step = partial(searcher.batch_step, last=last, keep_winners=plan.leave_one_out and more)
+        won, reports = data.source.add_up(step, list(zip(weights, reports, strict=True)))
+        may_defer = more and not data.source.distributed and all(r.may_defer for r in reports)
+        update = Update(plan.neighborhood, radius, no_inertia, data.n_rows if may_defer else None)
+        last = update, searcher.engine.batch_update(won, update)
+        del won  # it can be as large as the codebook
+        yield sum(report.error_sum for report in reports) / data.total_weight
 
 
 def online_epochs(
-    engine: Engine,
-    rows: Rows,
-    sample_weight: Array | None,
-    plan: OnlinePlan,
-    rng: np.random.Generator,
+    searcher: Searcher, data: TrainingSet, plan: OnlinePlan, rng: np.random.Generator
 ) -> Iterator[float]:
-    plain = needs_plain_form(rows)
+    """Blocks come in their order, and rows are shuffled within each."""
+    plain: dict[int, bool] = {}
     for epoch in range(plan.epochs):
-        order, error = epoch_order(len(rows), sample_weight, plan.shuffle, rng), 0.0
-        for part in slices(len(order), _STEPS_AT_ONCE):
-            steps = epoch * len(order) + np.arange(part.start, part.stop) + 1
-            progress = steps / (plan.epochs * len(order))
-            rates, radii = plan.learning_rate.at(progress), plan.radius.at(progress)
-            error += engine.online_steps(rows, Steps(order[part], rates, radii, plan.rule, plain))
-        yield error / len(order)
+        shown = rows_shown(data.n_rows, data.sample_weight, rng)
+        done, error = epoch * len(shown), 0.0
+        blocks = zip(data.source.blocks(), data.by_block(shown), strict=True)
+        for index, (block, order) in enumerate(blocks):
+            rows, order = searcher.rows(block), rng.permutation(order) if plan.shuffle else order
+            if index not in plain:
+                rows.check_trainable()
+                plain[index] = needs_plain_form(rows)
+            for part in slices(len(order), _STEPS_AT_ONCE):
+                progress = (done + np.arange(part.start, part.stop) + 1) / (
+                    plan.epochs * len(shown)
+                )
+                rates, radii = plan.learning_rate.at(progress), plan.radius.at(progress)
+                steps = Steps(order[part], rates, radii, plan.rule, plain[index])
+                error += searcher.engine.online_steps(rows, steps)
+            done += len(order)
+        yield error / len(shown)
 
 
-def epoch_order(
-    n_rows: int, sample_weight: Array | None, shuffle: bool, rng: np.random.Generator
-) -> Indices:
-    """Every row once; or as many steps, shared out in proportion to the weights."""
-    order = np.arange(n_rows)
-    if sample_weight is not None and np.ptp(sample_weight) > 0:
-        order = np.flatnonzero(sample_weight)
-        ends = np.cumsum(sample_weight[order])
-        if np.ptp(sample_weight[order]) > 0:
-            marks = (np.arange(len(order)) + rng.random(len(order))) * (ends[-1] / len(order))
-            order = order[np.searchsorted(ends[:-1], marks, side="right")]
-    return rng.permutation(order) if shuffle else order
+def rows_shown(n_rows: int, sample_weight: Array | None, rng: np.random.Generator) -> Indices:
+    """An epoch's rows, ascending: each once, or as many shared out in proportion to the weights."""
+    if sample_weight is None:
+        return np.arange(n_rows)
+    rows = np.flatnonzero(sample_weight)
+    if np.ptp(sample_weight[rows]) == 0:
+        return rows
+    ends = np.cumsum(sample_weight[rows])
+    marks = (np.arange(len(rows)) + rng.random(len(rows))) * (ends[-1] / len(rows))
+    return np.asarray(rows[np.searchsorted(ends[:-1], marks, side="right")])
 
 
 def needs_plain_form(rows: Rows) -> bool:
     narrow = not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH
     return narrow or not suits_expansion(rows)
-
-
-def suits_expansion(rows: Rows) -> bool:
-    """Whether ``|x|^2 + |w|^2 - 2 x.w`` alone can rank the units. It cannot skip missing values,
-    and it loses the difference between rows that are very near each other for their length."""
-    if rows.has_missing:
-        return False
-    sample = rows.matrix[:: len(rows) // 64 + 1].astype(np.float64)
-    if rows.mostly_zero:
-        sample = sparse.csr_array(sample)
-        dots = (sample @ sample.T).toarray()
-    else:
-        dots = np.einsum("if,jf->ij", sample := to_dense(sample), sample)
-    norms = dots.diagonal()
-    squared = norms[:, None] + norms - 2 * dots
-    first, second = np.nonzero(squared < 1e4 * np.finfo(rows.matrix.dtype).eps * norms[:, None])
-    differ = abs(sample[first] - sample[second]).sum(axis=1) > 0
-    return len(np.unique(first[differ])) <= 0.1 * len(norms)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from sparsom._data.columns import used_columns
-from sparsom._data.rows import Rows, check_magnitude, to_dense, values_of
+from sparsom._data.rows import check_magnitude, to_dense
 from sparsom._data.validation import check_matrix
 from sparsom._network import Network
-from sparsom._types import Data, Indices, Matrix, Metric
+from sparsom._types import Data, Indices, Metric
 
 
 def network_from(
@@ -32,14 +32,3 @@ def network_from(
     network = Network(n_units, columns, width, dtype, metric)
     network.weights[:] = to_dense(given if len(columns) == width else given[:, columns])
     return network
-
-
-def check_trainable(rows: Rows) -> None:
-    """Refuse data so small that every squared distance would be rounded to zero."""
-    matrix: Matrix = rows.matrix
-    smallest = 1e-30 if matrix.dtype == np.float32 else 1e-200
-    if rows.largest_norm < smallest and np.nan_to_num(values_of(matrix)).any():
-        raise ValueError(
-            f"The values in X are so small that their squares underflow {matrix.dtype}. "
-            "Scale the data up."
-        )

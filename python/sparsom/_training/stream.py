@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsom._data.rows import Rows
 from sparsom._engines.base import Engine, Steps, Update
-from sparsom._training.loops import Plan, epoch_order, needs_plain_form
+from sparsom._training.loops import Plan, needs_plain_form, rows_shown
 from sparsom._types import Array
 
 #: The radius is ``YOUTH * units / rows seen`` of its schedule short of the end, so that a map
@@ -43,7 +43,8 @@ def continue_training(
             memory = engine.batch_update(won, Update(around, radius, inertia)) / pull_per_row
             error = float(np.average(distances, weights=sample_weight))
         else:
-            order = epoch_order(len(rows), sample_weight, plan.shuffle, rng)
+            order = rows_shown(len(rows), sample_weight, rng)
+            order = rng.permutation(order) if plan.shuffle else order
             rates = n_units / (pull_per_row * (rows_seen + 1 + np.arange(len(order))))
             rates = rates.clip(*sorted([plan.learning_rate.start, plan.learning_rate.end]))
             steps = Steps(order, rates, np.full(len(order), radius), around, plain)

@@ -20,9 +20,9 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     try:
-        from sparsom.cli import commands
+        from sparsom.cli import commands, loading
 
-        with warnings.catch_warnings():
+        with loading.cluster(options), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             # The readers have already matched the columns by name.
             warnings.filterwarnings("ignore", "X does not have valid feature names")

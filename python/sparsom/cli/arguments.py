@@ -79,9 +79,18 @@ def build_parser() -> Parser:
     for name in ("predict", "score", "report", "export"):
         commands[name].add_argument("model_path", metavar="MODEL")
     for name in ("fit", "predict", "score", "report"):
-        commands[name].add_argument("data", metavar="DATA", help="a data file or a folder of text")
+        commands[name].add_argument(
+            "data",
+            nargs="+",
+            metavar="DATA",
+            help="a data file, a folder of text, or several files of one format",
+        )
         _add_reading(commands[name])
         commands[name].add_argument("--threads", dest="n_threads", type=int, metavar="N")
+    for name in ("fit", "predict", "score"):
+        add = commands[name].add_argument_group("large data").add_argument
+        add("--on-disk", action="store_true", help="read block by block (default: if it is large)")
+        add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
     for name, command in commands.items():
         if name != "score":
             required = name in ("fit", "report", "export", "import")

@@ -11,10 +11,10 @@ import numpy as np
 
 import sparsom
 from sparsom._types import Array, Matrix
+from sparsom.cli.loading import data_format, open_data
 from sparsom.cli.output import write_csv
-from sparsom.io import Dataset, export_map, import_map, read
+from sparsom.io import Dataset, export_map, import_map
 from sparsom.io.dataset import Options, warn
-from sparsom.io.reading import detect_format, naming
 from sparsom.io.recipe import fit_scaling, options_for, prepare
 
 _MODELS = {"map": "SOM", "classifier": "SOMClassifier", "rank": "RankSOM"}
@@ -28,6 +28,8 @@ _NOT_PARAMETERS = (
     "standardize",
     "similarity",
     "neighbors",
+    "on_disk",
+    "scheduler",
 )
 
 
@@ -42,7 +44,10 @@ def _check_output(options: Namespace) -> None:
     output = Path(options.output)
     if output.is_dir() or not output.resolve().parent.is_dir():
         raise ValueError(f"cannot write {output}: it is a folder, or its folder does not exist.")
-    for source in _given(options, ("data", "model_path", "codebook")).values():
+    for source in (
+        *getattr(options, "data", ()),
+        *_given(options, ("model_path", "codebook")).values(),
+    ):
         if output.exists() and output.samefile(source):
             raise ValueError(f"the output would overwrite the input {source}.")
 
@@ -61,20 +66,20 @@ def _new_model(options: Namespace) -> Any:
 
 def run_fit(options: Namespace) -> None:
     _check_output(options)
-    model, reading, path = _new_model(options), _given(options, _READING), Path(options.data)
-    path.stat()
-    with naming(path):
-        format = reading.setdefault("format", None) or detect_format(path)
+    model, reading, path = _new_model(options), _given(options, _READING), Path(options.data[0])
+    format = data_format(options)
     if format == "libsvm":
         reading.setdefault("dtype", "float32")
-    data = read(path, **reading)
+    data = open_data(
+        options, reading, "standardize" in options or isinstance(model, sparsom.RankSOM)
+    )
     if format == "text" and "metric" not in options:
         model.metric = "cosine"
 
     model.recipe_ = {"read": data.recipe | {"dtype": reading.get("dtype")}}
     if "standardize" in options:
         model.recipe_["scaling"] = fit_scaling(data.X)
-    elif format in ("csv", "parquet"):
+    elif format in ("csv", "parquet") and isinstance(data.X, np.ndarray):
         _warn_of_dominant_column(data)
     if "similarity" in options or "neighbors" in options:
         settings = _given(options, ("backend", "n_threads"))
@@ -126,7 +131,8 @@ def _units_of(model: Any) -> Any:
 def _load_with_data(options: Namespace) -> tuple[Any, Dataset, Matrix]:
     """The model, the data as read, and its rows as the model takes them."""
     model = _load(options)
-    data = read(options.data, **options_for(model) | _given(options, _READING))
+    needs_memory = options.command == "report" or len(getattr(model, "recipe_", {})) > 1
+    data = open_data(options, options_for(model) | _given(options, _READING), needs_memory)
     return model, data, prepare(model, data.X)
 
 
@@ -161,7 +167,7 @@ def run_score(options: Namespace) -> None:
     if hasattr(network, "grid_"):
         scores["topographic_error"] = network.topographic_error(X)
     if model is not network and data.labels is not None:
-        true, found = _all_labels(data, options.data), model.predict(X)
+        true, found = _all_labels(data, options.data[0]), model.predict(X)
         if (true.dtype.kind in "iuf") != (found.dtype.kind in "iuf"):
             true, found = true.astype(str), found.astype(str)
         scores["accuracy"] = float(np.mean(true == found))
@@ -182,7 +188,7 @@ def run_report(options: Namespace) -> None:
     about = {
         name: getattr(data, name) for name in ("labels", "feature_names", "row_names", "snippets")
     }
-    title = getattr(options, "title", Path(options.data).resolve().name)
+    title = getattr(options, "title", Path(options.data[0]).resolve().name)
     explore(model, X, features=None if X is data.X else data.X, title=title, **about).save(
         options.output
     )

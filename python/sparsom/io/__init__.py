@@ -4,5 +4,6 @@ from sparsom.io.dataset import Dataset
 from sparsom.io.interchange import export_map, import_map
 from sparsom.io.reading import read
 from sparsom.io.recipe import read_for
+from sparsom.io.scanning import scan
 
-__all__ = ["Dataset", "export_map", "import_map", "read", "read_for"]
+__all__ = ["Dataset", "export_map", "import_map", "read", "read_for", "scan"]

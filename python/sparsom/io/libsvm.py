@@ -3,6 +3,7 @@
 import codecs
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from scipy import sparse
 from sparsom import _native
 from sparsom._engines.rust_engine import simd_level
 from sparsom._machine import thread_count
-from sparsom._types import Array
+from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Dataset, Options, opened, warn
 
 _HEADER = re.compile(rb"\s*(?:#[^\r\n]*[\r\n]\s*)*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]*(?=[\r\n])")
@@ -19,19 +20,57 @@ _HEADER = re.compile(rb"\s*(?:#[^\r\n]*[\r\n]\s*)*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]
 def read_libsvm(path: Path, options: Options) -> Dataset:
     with opened(path) as file:
         text = file.read()
-    start, header = find_start(text)
-    rows = parse_rows(text, start, options.dtype)
-    n_rows, width = header or (rows.X.shape[0], None)
-    if n_rows != rows.X.shape[0]:
-        raise ValueError(f"its header promises {n_rows:,} rows, but it has {rows.X.shape[0]:,}.")
-    zero_based = options.zero_based
-    if zero_based is None:
-        zero_based = starts_at_zero(rows.X, width)
-    width = options.n_features or max(width or 1, rows.X.shape[1] - (not zero_based))
-    rows.X, dropped = to_width(rows.X, zero_based, width)
-    warn_of_dropped(path, dropped, width)
-    rows.recipe = {"zero_based": zero_based, "n_features": width}
+    layout = Layout(options)
+    rows = layout.parse(text, is_start=True)
+    layout.end_file(path)
+    rows.recipe = layout.recipe()
+    rows.X = to_width(rows.X, rows.recipe["zero_based"], rows.recipe["n_features"])
     return rows
+
+
+class Layout:
+    """Learns the index base and the width from the pieces of one or more files."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self.n_rows = self._rows_before = self._dropped = self._largest_index = 0
+        self._has_zero = False
+        self._header: tuple[int, int] | None = None
+
+    def parse(self, text: bytes, is_start: bool, lines_before: int = 0) -> Dataset:
+        start = 0
+        if is_start:
+            start, self._header = find_start(text)
+        rows = parse_rows(text, start, self._options.dtype, lines_before)
+        self.n_rows += rows.X.shape[0]
+        self._largest_index = max(self._largest_index, rows.X.shape[1] - 1)
+        self._has_zero |= bool(rows.X.indices.min(initial=1) == 0)
+        if self._has_zero and self._options.zero_based is False:
+            raise ValueError(
+                "it uses index 0, but indices were to count from 1, as in the training file. "
+                "If both count from 0, train with zero_based set."
+            )
+        if self._options.n_features:
+            last = self._options.n_features - self.recipe()["zero_based"]
+            self._dropped += int(np.count_nonzero(rows.X.indices > last))
+        return rows
+
+    def end_file(self, path: Path) -> None:
+        found, dropped = self.n_rows - self._rows_before, self._dropped
+        if self._header and self._header[0] != found:
+            raise ValueError(f"its header promises {self._header[0]:,} rows, but it has {found:,}.")
+        if dropped:
+            width = self._options.n_features
+            warn(f"{path}: left out {dropped:,} values whose index is past the {width:,} features.")
+        self._rows_before, self._dropped = self.n_rows, 0
+
+    def recipe(self) -> dict[str, Any]:
+        """Indices count from 1 unless a 0 occurs, or a header's width leaves room for one."""
+        stated, zero_based = self._header[1] if self._header else 0, self._options.zero_based
+        if zero_based is None:
+            zero_based = self._has_zero or self._largest_index < stated
+        width = self._options.n_features or max(stated, self._largest_index + zero_based, 1)
+        return {"zero_based": zero_based, "n_features": width}
 
 
 def find_start(text: bytes) -> tuple[int, tuple[int, int] | None]:
@@ -72,30 +111,10 @@ def _labels(text: bytes, spans: Array, numbers: Array) -> Array | None:
     return np.array([word or None for word in words], dtype=object)
 
 
-def starts_at_zero(X: sparse.csr_array, stated_width: int | None) -> bool:
-    """Indices count from 1 unless a 0 occurs, or a header's width leaves room for one."""
-    if stated_width is not None and X.shape[1] <= stated_width:
-        return True
-    return bool(X.nnz and X.indices.min() == 0)
-
-
-def to_width(X: sparse.csr_array, zero_based: bool, width: int) -> tuple[sparse.csr_array, int]:
-    """Shifts indices to count from 0, and drops those past the width. Returns their number too."""
+def to_width(X: Matrix, zero_based: bool, width: int) -> Matrix:
+    """Shifts the indices to count from 0, and drops those past the width."""
     if not zero_based:
-        if starts_at_zero(X, None):
-            raise ValueError(
-                "it uses index 0, but indices were to count from 1, as in the training file. "
-                "If both count from 0, train with zero_based set."
-            )
         X.indices -= 1
-    stored = X.nnz
-    X.resize(X.shape[0], max(width, X.shape[1]))
     if X.indices.max(initial=0) >= width:
-        X = X[:, :width]
-    X = sparse.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
-    return X, stored - X.nnz
-
-
-def warn_of_dropped(path: Path, dropped: int, width: int) -> None:
-    if dropped:
-        warn(f"{path}: left out {dropped:,} values whose index is past the {width:,} features.")
+        return X[:, :width]
+    return sparse.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))

@@ -26,7 +26,7 @@ FORMATS = {
     "parquet": ("tables.read_parquet", ".parquet .pq"),
     "text": ("text.read_documents", ""),
 }
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 
 def read(path: PathLike, format: str | None = None, **options: Any) -> Dataset:
@@ -95,7 +95,7 @@ def conform(data: Dataset, options: Options) -> Dataset:
 def detect_format(path: Path) -> str:
     if path.is_dir():
         return "text"
-    suffix = (path.with_suffix("") if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    suffix = (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
     for format, (_, suffixes) in FORMATS.items():
         if suffix in suffixes.split():
             return format
