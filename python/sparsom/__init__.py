@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from sparsom.rank import RankSOM
     from sparsom.similarity import MinSimilarity
     from sparsom.som import SOM
+    from sparsom.verification import verify
 
-__all__ = ["SOM", "MinSimilarity", "RankSOM", "SOMClassifier", "class_features", "load"]
+__all__ = ["SOM", "MinSimilarity", "RankSOM", "SOMClassifier", "class_features", "load", "verify"]
 
 # Imported on first use, as scikit-learn takes most of a second to load.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "MinSimilarity": "similarity",
     "class_features": "features",
     "load": "_storage",
+    "verify": "verification",
 }
 _SUBMODULES = ("io", "plot", "reference")
 

@@ -1,10 +1,11 @@
 """A set of units: their weights, and searches among them on either back end."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from sparsom import _parameters as check
 from sparsom._data.columns import keep_columns
 from sparsom._data.rows import Rows, check_magnitude, slices, squared_lengths
 from sparsom._engines.base import Engine
@@ -16,6 +17,8 @@ from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.reference.search import inverse
 
 _CACHE_LINE = 64
+#: Norms, scores and other scratch space. It matters only for huge maps of narrow data.
+_WORKING_BYTES_PER_UNIT = 1000
 
 
 def _allocate_lines(n_features: int, n_units: int, dtype: np.dtype[Any]) -> Array:
@@ -27,7 +30,7 @@ def _allocate_lines(n_features: int, n_units: int, dtype: np.dtype[Any]) -> Arra
     # Lines a large power of two apart would compete for the same few cache sets.
     pitch = padded + GROUP * (padded % (8 * GROUP) == 0)
     require_memory(
-        n_features * pitch * dtype.itemsize,
+        pitch * (n_features * dtype.itemsize + _WORKING_BYTES_PER_UNIT),
         f"A codebook of {n_units:,} units by {n_features:,} used columns in {dtype}",
         "Use fewer units or fewer columns" + (", or float32 data." if dtype == "f8" else "."),
     )
@@ -56,10 +59,9 @@ class Network:
 
     def widened(self, columns: Indices) -> "Network":
         """A copy that also has weights, at zero, for these columns."""
-        if len(self.columns) < self.width:
-            columns = np.union1d(self.columns, columns)
-        else:
-            columns = self.columns
+        places = np.searchsorted(self.columns, columns)
+        is_new = self.columns.take(places, mode="clip") != columns
+        columns = np.insert(self.columns, places[is_new], columns[is_new])
         network = Network(self.n_units, columns, self.width, self.dtype, self.metric)
         network._lines[np.searchsorted(columns, self.columns)] = self._lines
         return network
@@ -91,14 +93,22 @@ class Network:
         full.flags.writeable = False
         return full
 
-    def engine(self, backend: str, n_threads: int | None) -> Engine:
+    def snapshot(self, engine: Engine) -> "Network":
+        """A copy of a network that ``engine`` is in the middle of training."""
+        copy = self.widened(self.columns)
+        engine.apply_pending(copy._lines)
+        return copy
+
+    def new_engine(self, backend: Any) -> Engine:
+        if callable(backend):  # how verify() gets between the loop and the kernels
+            return cast(Engine, backend(self))
+        if check.choice("backend", backend, "rust", "numpy") == "rust":
+            return RustEngine(self._lines, self.n_units, self.metric)
+        return NumpyEngine(self.weights, self.metric)
+
+    def engine(self, backend: Any, n_threads: int | None) -> Engine:
         if self._engine is None or self._engine[0] != backend:
-            if backend == "rust":
-                self._engine = backend, RustEngine(self._lines, self.n_units, self.metric)
-            elif backend == "numpy":
-                self._engine = backend, NumpyEngine(self.weights, self.metric)
-            else:
-                raise ValueError(f"backend must be 'rust' or 'numpy', not {backend!r}.")
+            self._engine = backend, self.new_engine(backend)
         self._engine[1].n_threads = thread_count(n_threads)
         return self._engine[1]
 

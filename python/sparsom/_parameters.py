@@ -52,6 +52,10 @@ def start_and_end(name: str, value: Any, most: float) -> tuple[float, float]:
 def grid_shape(value: Any) -> tuple[int, int]:
     if not (_is_pair(value) and all(map(_is_count, value))):
         raise _refuse("shape", "'auto' or (rows, cols), both positive integers", value)
+    if int(value[0]) * int(value[1]) >= 2**31:
+        raise ValueError(
+            f"shape {value} is past the limit of 2,147,483,647 units. Use fewer units."
+        )
     return int(value[0]), int(value[1])
 
 

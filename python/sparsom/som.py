@@ -1,5 +1,7 @@
 """The self-organizing map estimator."""
 
+import copy
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -107,15 +109,29 @@ class SOM(NetworkEstimator, MapSettings):
         if np.ndim(codebook) == 3 and np.shape(codebook)[:2] == som.shape:
             codebook = np.reshape(codebook, (som.grid_.n_units, -1))
         codebook = check_data(som, codebook, reset=True)
-        som._network = network_from(codebook, som.grid_.n_units, som.metric, "codebook")
-        som._engine().settle()
-        som.history_, som.labels_ = np.zeros(0), np.zeros(0, dtype=np.int64)
-        som.memory_ = np.full(som.grid_.n_units, float(_ROWS_PER_GIVEN_UNIT))
-        som.n_rows_seen_ = _ROWS_PER_GIVEN_UNIT * som.grid_.n_units
+        som._adopt(network_from(codebook, som.grid_.n_units, som.metric, "codebook"))
         return som
 
-    def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
-        """Train a new map. If that fails or is interrupted, an earlier one stays intact."""
+    def _adopt(self, network: Network) -> None:
+        """Take weights whose training rows are not known."""
+        self._network = network
+        self._engine().settle()
+        self.history_, self.labels_ = np.zeros(0), np.zeros(0, dtype=np.int64)
+        self.memory_ = np.full(network.n_units, float(_ROWS_PER_GIVEN_UNIT))
+        self.n_rows_seen_ = _ROWS_PER_GIVEN_UNIT * network.n_units
+
+    def fit(
+        self,
+        X: Data,
+        y: Any = None,
+        sample_weight: Data = None,
+        *,
+        callback: Callable[[int, Self], object] | None = None,
+    ) -> Self:
+        """Train a new map. If that fails or is interrupted, an earlier one stays intact.
+
+        After each epoch, ``callback`` gets its number, from 1, and a copy of the map so far.
+        """
         with all_or_nothing(self):
             source = check_source(self, X, reset=True)
             weights = check_sample_weight(sample_weight, source.shape[0])
@@ -128,6 +144,8 @@ class SOM(NetworkEstimator, MapSettings):
                 epochs = batch_epochs(searcher, data, plan)
             else:
                 epochs = online_epochs(searcher, data, plan.online, rng)
+            if callback is not None:
+                epochs = self._reporting(epochs, callback)
             self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
             self._engine().settle()
             self.labels_ = joined(data.source.map(searcher.winners))
@@ -136,6 +154,15 @@ class SOM(NetworkEstimator, MapSettings):
             self.memory_ = (np.bincount(self.labels_, weights, n_units) + total / n_units) / 2
             self.n_rows_seen_ = data.n_rows
         return self
+
+    def _reporting(
+        self, epochs: Iterator[float], callback: Callable[[int, Self], object]
+    ) -> Iterator[float]:
+        for epoch, error in enumerate(epochs, start=1):
+            so_far = copy.copy(self)
+            so_far._adopt(self._network.snapshot(self._engine()))
+            callback(epoch, so_far)
+            yield error
 
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Fit the first chunk of a stream, or continue the map with the next one.
@@ -192,6 +219,8 @@ class SOM(NetworkEstimator, MapSettings):
 
     def _units(self, X: Data) -> Indices:
         _ = self._fitted
+        if X is None and not len(self.labels_):
+            raise ValueError("This map was not trained here, so pass the rows as X.")
         return self.labels_ if X is None else self.predict(X)
 
     def project(self, X: Data) -> Array:

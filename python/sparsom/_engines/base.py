@@ -40,6 +40,9 @@ class Steps(NamedTuple):
     #: Whether the rows need the plain form and not the rescaling one.
     plain: bool
 
+    def part(self, steps: Indices) -> "Steps":
+        return Steps(self.order[steps], self.rates[steps], self.radii[steps], *self[3:])
+
 
 class Engine(Protocol):
     """Works in place on one network's weights."""
@@ -66,6 +69,9 @@ class Engine(Protocol):
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:
         """Show these rows one by one. Returns the sum of their distances to their winners."""
+
+    def apply_pending(self, lines: Array) -> None:
+        """Bring a copy of the stored weights up to date, while training goes on."""
 
     def settle(self) -> None:
         """End a run of training: apply pending scales, and give cosine units length 1."""

@@ -1,12 +1,13 @@
 """Runs the reference in float64, on a few rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from sparsom import reference
 from sparsom._data.rows import Rows, slices
 from sparsom._engines.base import LastUpdate, Steps, Update
+from sparsom._machine import require_memory
 from sparsom._types import Array, Indices, Metric
 
 _DISTANCES_AT_ONCE = 1 << 21
@@ -47,8 +48,10 @@ class NumpyEngine:
             found[part] = np.take_along_axis(distances, units[part], axis=1)
         return found, units
 
-    def winners(self, rows: Rows, last: LastUpdate | None = None) -> tuple[Array, Indices]:
-        found, units = np.empty(len(rows)), np.empty(len(rows), dtype=np.int64)
+    def ranked_blocks(
+        self, rows: Rows, last: LastUpdate | None
+    ) -> Iterator[tuple[slice, Array, Array]]:
+        """Some rows, their distances, and the distances that pick their winners."""
         lengths = np.linalg.norm(self._codebook, axis=1)
         for part, distances in self._distance_blocks(rows):
             ranked = distances
@@ -57,6 +60,11 @@ class NumpyEngine:
                 if last.sample_weight is not None:
                     own *= np.minimum(last.sample_weight[part, None], 1)
                 ranked = reference.leave_one_out(distances, own, last.totals, lengths, self._metric)
+            yield part, distances, ranked
+
+    def winners(self, rows: Rows, last: LastUpdate | None = None) -> tuple[Array, Indices]:
+        found, units = np.empty(len(rows)), np.empty(len(rows), dtype=np.int64)
+        for part, distances, ranked in self.ranked_blocks(rows, last):
             units[part] = ranked.argmin(axis=1)
             found[part] = distances[np.arange(len(distances)), units[part]]
         return found, units
@@ -76,12 +84,18 @@ class NumpyEngine:
 
     def batch_update(self, won: reference.UnitSums, update: Update) -> Array:
         neighborhood, radius, inertia, _ = update
+        what = "The reference's table of influences"
+        require_memory(48 * len(inertia) ** 2, what, "Use fewer units, or backend='rust'.")
         influence = neighborhood.influence(np.arange(len(self._weights)), radius)
         self._weights[:], totals = reference.batch_update(self._trainable, won, influence, inertia)
         return totals
 
-    def online_steps(self, rows: Rows, steps: Steps) -> float:
+    def online_steps(
+        self, rows: Rows, steps: Steps, watch: Callable[[int, Array], None] | None = None
+    ) -> float:
         def pull(step: int, distances: Array) -> Array:
+            if watch:
+                watch(step, distances)
             if isinstance(steps.rule, int):
                 influence = reference.rank_influence(distances, steps.rule)
             else:
@@ -92,6 +106,9 @@ class NumpyEngine:
         X = rows.matrix.astype(np.float64, copy=False)
         self._weights[:], errors = train(X, self._codebook, steps.order, pull, self._metric)
         return float(errors.sum())
+
+    def apply_pending(self, lines: Array) -> None:
+        """Nothing is ever pending here."""
 
     def settle(self) -> None:
         self._weights[:] = self._trainable

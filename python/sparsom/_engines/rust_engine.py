@@ -88,5 +88,8 @@ class RustEngine:
         rule = steps.rule if isinstance(steps.rule, int) else _topology(steps.rule)
         return self._codebook.online_steps(self._runner, data, steps[:3], rule)
 
+    def apply_pending(self, lines: Array) -> None:
+        self._codebook.apply_pending(self._runner, lines)
+
     def settle(self) -> None:
         self._codebook.settle(self._runner)

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             # The readers have already matched the columns by name.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            getattr(commands, f"run_{options.command}")(options)
+            failed = getattr(commands, f"run_{options.command}")(options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -38,4 +38,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         named = isinstance(error, OSError) and error.filename
         _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
         return 1
-    return 0
+    return 1 if failed else 0

@@ -23,6 +23,10 @@ EXAMPLES = {
         "write a page on which to explore the map",
         "report articles.som articles/ -o map.html",
     ),
+    "verify": (
+        "check the Rust back end against the reference, on your data",
+        "verify train.svm --algorithm online",
+    ),
     "export": ("write a map as .cod, .wts, .umx or .bm", "export cells.som -o cells.cod"),
     "import": ("make a model from a .cod or .wts file", "import cells.cod -o cells.som"),
 }
@@ -78,7 +82,7 @@ def build_parser() -> Parser:
     }
     for name in ("predict", "score", "report", "export"):
         commands[name].add_argument("model_path", metavar="MODEL")
-    for name in ("fit", "predict", "score", "report"):
+    for name in ("fit", "predict", "score", "report", "verify"):
         commands[name].add_argument(
             "data",
             nargs="+",
@@ -92,14 +96,17 @@ def build_parser() -> Parser:
         add("--on-disk", action="store_true", help="read block by block (default: if it is large)")
         add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
     for name, command in commands.items():
-        if name != "score":
+        if name not in ("score", "verify"):
             required = name in ("fit", "report", "export", "import")
             command.add_argument("-o", "--output", required=required, metavar="FILE")
     _add_training(commands["fit"])
+    _add_training(commands["verify"])
+    commands["verify"].add_argument("--max-rows", type=int, metavar="N", help="default: 2000")
     commands["predict"].add_argument(
         "--clusters", type=int, metavar="N", help="also group the units into N regions"
     )
-    commands["score"].add_argument("--json", action="store_true", help="print JSON")
+    for name in ("score", "verify"):
+        commands[name].add_argument("--json", action="store_true", help="print JSON")
     commands["report"].add_argument("--title")
     commands["import"].add_argument("codebook", metavar="CODEBOOK")
     _add_geometry(commands["import"])

@@ -30,6 +30,8 @@ _NOT_PARAMETERS = (
     "neighbors",
     "on_disk",
     "scheduler",
+    "json",
+    "max_rows",
 )
 
 
@@ -64,14 +66,19 @@ def _new_model(options: Namespace) -> Any:
     return model.set_params(**parameters)
 
 
-def run_fit(options: Namespace) -> None:
+def _set_up(options: Namespace) -> tuple[Any, Dataset]:
+    """An untrained model, with its recipe, and the training data."""
     _check_output(options)
-    model, reading, path = _new_model(options), _given(options, _READING), Path(options.data[0])
+    model, reading = _new_model(options), _given(options, _READING)
     format = data_format(options)
     if format == "libsvm":
         reading.setdefault("dtype", "float32")
     data = open_data(
-        options, reading, "standardize" in options or isinstance(model, sparsom.RankSOM)
+        options,
+        reading,
+        options.command == "verify"
+        or "standardize" in options
+        or isinstance(model, sparsom.RankSOM),
     )
     if format == "text" and "metric" not in options:
         model.metric = "cosine"
@@ -85,9 +92,25 @@ def run_fit(options: Namespace) -> None:
         settings = _given(options, ("backend", "n_threads"))
         space = sparsom.MinSimilarity(n_neighbors=getattr(options, "neighbors", None), **settings)
         model.recipe_["similarity"] = space.fit(prepare(model, data.X))
+    return model, data
+
+
+def run_verify(options: Namespace) -> bool:
+    model, data = _set_up(options)
+    result = sparsom.verify(prepare(model, data.X), model, **_given(options, ("max_rows",)))
+    print(json.dumps(dataclasses.asdict(result)) if "json" in options else result)
+    return not result.passed
+
+
+def run_fit(options: Namespace) -> None:
+    (model, data), path = _set_up(options), Path(options.data[0])
     is_classifier = isinstance(model, sparsom.SOMClassifier)
     model.fit(prepare(model, data.X), _all_labels(data, path) if is_classifier else None)
-    if format != "text" and data.feature_names is not None and "similarity" not in model.recipe_:
+    if (
+        data.snippets is None
+        and data.feature_names is not None
+        and "similarity" not in model.recipe_
+    ):
         model.feature_names_in_ = data.feature_names
     model.save(options.output)
 

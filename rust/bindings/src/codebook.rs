@@ -5,7 +5,8 @@ macro_rules! codebook_class {
     ($module:ident, $name:ident, $real:ty) => {
         pub mod $module {
             use numpy::{
-                IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadwriteArray1, PyUntypedArrayMethods,
+                IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadwriteArray1, PyReadwriteArray2,
+                PyUntypedArrayMethods,
             };
             use pyo3::prelude::*;
             use sparsom_core::batch;
@@ -136,6 +137,24 @@ macro_rules! codebook_class {
                 /// Leaves the true weights in the array, at length 1 for the cosine.
                 fn settle(&mut self, py: Python, runner: Runner) -> PyResult<()> {
                     self.write(py, (runner, 8 * self.features), State::finish)
+                }
+
+                /// Turns a copy of the stored weights into the true ones, and changes nothing here.
+                fn apply_pending(
+                    &self,
+                    py: Python,
+                    runner: Runner,
+                    mut copy: PyReadwriteArray2<$real>,
+                ) -> PyResult<()> {
+                    let (mut copy, state) = (copy.as_array_mut(), &self.state);
+                    require(
+                        copy.dim() == (self.features, state.units.next_multiple_of(GROUP)),
+                        "a copy of the weights",
+                    )?;
+                    runner.run(py, 8 * copy.len(), |workers| {
+                        state.frames.deferred.iter().for_each(|deferred| deferred.write(&mut copy, workers));
+                        state.ledger.iter().for_each(|ledger| ledger.clone().settle(&mut copy, workers));
+                    })
                 }
 
                 fn nearest<'py>(

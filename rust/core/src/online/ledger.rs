@@ -13,6 +13,7 @@ use crate::workers::Workers;
 /// Norms are measured afresh once rows have touched this many times the number of features.
 const TOUCHES_PER_REFRESH: usize = 1024;
 
+#[derive(Clone)]
 pub struct Ledger {
     /// `g_k`.
     pub(super) scales: Buffer<f64>,

@@ -123,7 +123,8 @@ impl<'a, T: Real> Screen<'a, T> {
     /// How many rows make one task.
     pub fn block_rows(&self, threads: usize) -> usize {
         let (features, padded) = self.codebook.weights.dim();
-        let per_row = if self.rows.mostly_zero { self.rows.stored() / self.rows.len.max(1) } else { features };
+        let per_row =
+            if self.rows.mostly_zero { self.rows.stored() / self.rows.len.max(1) } else { features };
         let fit_in_memory = BLOCK_BYTES / threads / (padded.max(4 * per_row) * size_of::<T>());
         // A block reads the codebook once, so a wider codebook needs more rows to pay for it.
         let written = if self.codebook.frames.deferred.is_some() { features.min(2048) } else { features };
