@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise_distances_argmin_min
+from sparsom.io import read
 
 PROTOCOL = {
     "epochs": 10,
@@ -22,16 +23,9 @@ PROTOCOL = {
 }
 
 
-def read_libsvm(path, width=None):
-    import bz2
-    import gzip
-    import lzma
-
-    from sklearn.datasets import load_svmlight_file
-
-    opener = {".xz": lzma.open, ".gz": gzip.open, ".bz2": bz2.open}.get(Path(path).suffix, open)
-    with opener(path, "rb") as file:
-        X, labels = load_svmlight_file(file, n_features=width, dtype=np.float32)
+def read_libsvm(path):
+    data = read(path, "libsvm", dtype=np.float32)
+    X, labels = sparse.csr_matrix(data.X), data.labels
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X, labels
 
@@ -69,10 +63,10 @@ def measure(call):
     return result, time.perf_counter() - started, _memory("VmHWM") - before if linux else np.nan
 
 
-def best_time(call, repeats=3):
+def best_time(call, repeats=3, budget=10):
     """The call's result and its shortest time. Slow calls are not repeated."""
     times = []
-    while len(times) < repeats and sum(times) < 10:
+    while len(times) < repeats and sum(times) < budget:
         started = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - started)

@@ -19,7 +19,8 @@ from sparsom.grid import Grid
 from sparsom.reference import unit_length
 from sparsom.reference.search import inverse, split_missing
 
-#: The two main directions are estimated from at most this many rows, or more if they are narrow.
+#: The two main directions are estimated from this many rows: fewer for a small map, more
+#: if they are narrow.
 PCA_ROWS = 2048
 _PCA_VALUES = 1 << 17
 _PCA_EXACT_WIDTH = 64
@@ -101,7 +102,9 @@ def spread_over_plane(
     engine: Engine, grid: Grid, data: TrainingSet, metric: Metric, rng: np.random.Generator
 ) -> None:
     """Lay the grid over the two main directions, the first along its longer side."""
-    picked, weights = data.draw(max(PCA_ROWS, _PCA_VALUES // len(data.columns)), rng)
+    picked, weights = data.draw(
+        max(min(PCA_ROWS, 24 * grid.n_units), _PCA_VALUES // len(data.columns), 500), rng
+    )
     plane = data.with_rows(picked, partial(_plane_of, weights=weights, metric=metric, rng=rng))
     positions = grid.positions()
     low, high = positions.min(axis=0), positions.max(axis=0)

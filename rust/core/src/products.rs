@@ -9,7 +9,7 @@ use crate::simd::{GROUP, Real, Vector, in_strips, lanes, load, load_strip, prefe
 /// Dense rows are multiplied this many at a time, so that each weight loaded is used as often.
 pub const TILE: usize = 6;
 /// With more features than this, a strip of the codebook no longer stays in the core's own cache.
-const CACHED_FEATURES: usize = 2048;
+pub const CACHED_FEATURES: usize = 2048;
 /// How many entries ahead the weights of a wider codebook are fetched.
 const LOOKAHEAD: usize = 12;
 

@@ -4,7 +4,7 @@
 
 use fearless_simd::{Simd, prelude::*};
 
-use crate::buffer::{Buffer, filled};
+use crate::buffer::{Buffer, Table, filled};
 use crate::neighborhood::{Neighborhood, Topology};
 use crate::rows::Entry;
 use crate::simd::{GROUP, in_strips, lanes, load, splat, store};
@@ -18,19 +18,46 @@ pub struct Smoother<'a> {
     out: Buffer<f64>,
     /// One row of the grid, between margins of zeros, or of itself on a torus.
     margined: Buffer<f64>,
+    /// All of `h(c, k)` for a small map, where looking it up beats two passes.
+    table: Table<f64>,
 }
 
 impl<'a> Smoother<'a> {
     pub fn new(neighborhood: &'a Neighborhood) -> Self {
         let Topology { rows, cols, .. } = neighborhood.topology;
         let spread = filled(rows * neighborhood.profile_count() * (cols + GROUP), 0.0);
+        let mut table = Table::new(
+            if rows * cols <= 64 { rows * cols } else { 0 },
+            (rows * cols).next_multiple_of(8),
+            0.0,
+        );
+        for winner in 0..table.view().nrows() {
+            neighborhood.write_pulls(winner, 1.0, table.line_mut(winner));
+        }
         let margined = filled(3 * cols + GROUP, 0.0);
-        Self { neighborhood, sources: Vec::new(), spread, margined, out: filled(rows * cols + GROUP, 0.0) }
+        Self {
+            neighborhood,
+            sources: Vec::new(),
+            spread,
+            margined,
+            table,
+            out: filled(rows * cols + GROUP, 0.0),
+        }
     }
 
     /// Smooths `values`, which ascend by unit.
     #[inline(always)]
     pub fn smooth<S: Simd>(&mut self, simd: S, values: &[Entry<f64>]) -> &[f64] {
+        if !self.table.is_empty() {
+            in_strips!(self.table.line(0).len(), lanes::<f64, S>(), [4, 2, 1], |first, V| {
+                let mut sums = [splat(simd, 0.0f64); V];
+                for entry in values {
+                    add_scaled(simd, &mut sums, &self.table.line(entry.index as usize)[first..], entry.value);
+                }
+                store::<f64, S>(&sums, &mut self.out[first..]);
+            });
+            return &self.out[..self.neighborhood.topology.rows * self.neighborhood.topology.cols];
+        }
         let pitch = self.neighborhood.topology.cols.next_multiple_of(lanes::<f64, S>());
         self.along_rows(simd, values, pitch);
         self.finish(simd, pitch)

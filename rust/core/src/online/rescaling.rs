@@ -19,7 +19,7 @@ use super::rule::Puller;
 use super::run::Run;
 use crate::buffer::{Buffer, Table, collect};
 use crate::codebook::{Metric, WeightsMut, line_mut, scale_line};
-use crate::products::TILE;
+use crate::products::{CACHED_FEATURES, TILE};
 use crate::simd::{GROUP, Real, group_mut, lanes, load, prefetch};
 use crate::workers::Workers;
 
@@ -45,7 +45,12 @@ pub fn train<T: Real>(
 ) -> f64 {
     let (features, padded) = weights.dim();
     // A narrow network has too little work to share, or to repay the rows' products with each other.
-    let run_length = if steps.rows.mostly_zero && padded <= 8 * GROUP { 1 } else { 3 * GROUP };
+    // With wide sparse rows, a short run finds its lines still in the cache when it adds to them.
+    let run_length = match (steps.rows.mostly_zero, padded <= 8 * GROUP) {
+        (true, true) => 1,
+        (true, false) if features > CACHED_FEATURES => GROUP,
+        _ => 3 * GROUP,
+    };
     let (tabled, widest) = if run_length == 1 { (0, 1) } else { (features, workers.threads) };
     let table = |width| Table::new(run_length.next_multiple_of(TILE), width, T::ZERO);
     let (mut dots, mut gram) = (table(padded), table(run_length));

@@ -5,6 +5,7 @@
 //! does not depend on the screen's rounding, however far from the origin the data lies.
 
 mod exact;
+mod few_units;
 mod leave_one_out;
 mod screen;
 mod select;
@@ -16,6 +17,7 @@ use crate::rows::Rows;
 use crate::simd::Real;
 use crate::workers::Workers;
 use exact::Exact;
+use few_units::FewUnits;
 pub use leave_one_out::LeaveOneOut;
 use screen::Screen;
 use select::Selector;
@@ -46,18 +48,34 @@ pub fn nearest<T: Real>(
 ) {
     let screen = Screen::new(rows, codebook, query.eligible, workers);
     let (step, count) = (screen.block_rows(workers.threads), query.count);
-    let tasks = units.chunks_mut(step * count).zip(distances.chunks_mut(step * count)).enumerate();
+    let only_winners = count == 1 && !query.exact_distances && query.eligible.is_none();
+    let first_pass = only_winners && FewUnits::suits(&rows, &codebook);
+    let per_task =
+        step * if first_pass { rows.len.div_ceil(step * workers.threads).clamp(1, 8) } else { count };
+    let tasks = units.chunks_mut(per_task).zip(distances.chunks_mut(per_task)).enumerate();
     workers.each(
         tasks.take_while(|_| !workers.is_cancelled()),
-        || (screen.block(step), Exact::new(&screen), Selector::new(query, codebook)),
-        |(block, exact, selector), (task, (units, distances))| {
+        || {
+            let few_units = first_pass.then(|| FewUnits::new(rows, codebook));
+            (few_units, screen.block(step), Exact::new(&screen), Selector::new(query, codebook))
+        },
+        |(few_units, block, exact, selector), (task, (units, distances))| {
+            let (first, len) = (task * per_task / count, units.len() / count);
             dispatch!(workers.level, simd => {
-                screen.multiply(simd, block, task * step..task * step + units.len() / count);
-                let found = units.chunks_mut(count).zip(distances.chunks_mut(count));
-                for (local, (units, distances)) in found.enumerate() {
-                    let row = task * step + local;
-                    exact.start(row);
-                    selector.select(simd, row, &screen.estimates(simd, block, local), exact, units, distances);
+                match few_units {
+                    Some(few_units) => few_units.search(simd, first, query.leave_one_out.as_ref(), units, distances),
+                    None => units.fill(-1),
+                }
+                // Screen each stretch of rows that are still in doubt.
+                let mut end = 0;
+                while let Some(start) = (end..len).find(|&row| units[row * count] < 0) {
+                    end = start + (start..len).take(step).take_while(|&row| units[row * count] < 0).count();
+                    screen.multiply(simd, block, first + start..first + end);
+                    for row in start..end {
+                        let (estimates, found) = (screen.estimates(simd, block, row - start), row * count..(row + 1) * count);
+                        exact.start(first + row);
+                        selector.select(simd, first + row, &estimates, exact, &mut units[found.clone()], &mut distances[found]);
+                    }
                 }
             })
         },

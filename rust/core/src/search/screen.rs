@@ -60,6 +60,7 @@ pub struct Estimates<'a, T> {
     relative: f64,
     offset: f64,
     scale: f64,
+    inverse_scale: f64,
 }
 
 impl<T: Real> Estimates<'_, T> {
@@ -81,8 +82,8 @@ impl<T: Real> Estimates<'_, T> {
     /// The first unit from `start` on whose true measure may be at most `limit`.
     #[inline(always)]
     pub fn next_within<S: Simd>(&self, simd: S, start: usize, limit: f64) -> Option<usize> {
-        let score = (limit * (1.0 + self.relative) + self.error - self.offset) / self.scale;
-        let rounded_up = score + 2.0 * T::ROUNDOFF * score.abs();
+        let score = (limit * (1.0 + self.relative) + self.error - self.offset) * self.inverse_scale;
+        let rounded_up = score + 4.0 * T::ROUNDOFF * score.abs();
         next_within(simd, self.scores, start, T::of(rounded_up.min(100.0 * T::HUGE)))
     }
 }
@@ -234,7 +235,16 @@ impl<'a, T: Real> Screen<'a, T> {
         if self.codebook.metric == Metric::Cosine {
             let scale = if norm > 0.0 { inverse_length(norm) } else { 1.0 };
             let error = rounding + missing_error + underflow * scale;
-            return Estimates { scores, least, deferred_dots, error, relative: 0.0, offset: 1.0, scale };
+            return Estimates {
+                scores,
+                least,
+                deferred_dots,
+                error,
+                relative: 0.0,
+                offset: 1.0,
+                scale,
+                inverse_scale: 1.0 / scale,
+            };
         }
         let (length, offset) = (norm.sqrt(), norm + 2.0 * dot_with_origin);
         let dot_error = |unit_length: f64| 2.0 * rounding * length * (self.origin_length + unit_length);
@@ -254,6 +264,7 @@ impl<'a, T: Real> Screen<'a, T> {
             relative,
             offset,
             scale: 1.0,
+            inverse_scale: 1.0,
         }
     }
 

@@ -1,0 +1,97 @@
+//! A first pass for small maps, where the screen's work for each row outweighs its arithmetic.
+//!
+//! Each vector lane holds another row, so best and second best are kept without a branch. The
+//! distances are plain sums of squared differences, whose error is a share of themselves.
+
+use fearless_simd::{Simd, prelude::*};
+
+use super::leave_one_out::LeaveOneOut;
+use crate::buffer::{Buffer, filled};
+use crate::codebook::{Codebook, Metric, line};
+use crate::rows::{Row, Rows, Storage};
+use crate::simd::{GROUP, Real, lanes, load, splat};
+
+const UNITS_AT_ONCE: usize = 8;
+
+pub struct FewUnits<'a, T> {
+    rows: Rows<'a, T>,
+    codebook: Codebook<'a, T>,
+    /// A vector of rows for each feature.
+    turned: Buffer<T>,
+}
+
+impl<'a, T: Real> FewUnits<'a, T> {
+    pub fn suits(rows: &Rows<T>, codebook: &Codebook<T>) -> bool {
+        let small = codebook.units <= 64 || codebook.units * rows.width <= 2000;
+        small && codebook.metric == Metric::Euclidean && !rows.mostly_zero && rows.width <= 4096
+    }
+
+    pub fn new(rows: Rows<'a, T>, codebook: Codebook<'a, T>) -> Self {
+        Self { rows, codebook, turned: filled(rows.width * GROUP, T::ZERO) }
+    }
+
+    /// Writes the winners of the rows from `first` on, or -1 where there is any doubt.
+    #[inline(always)]
+    pub fn search<S: Simd>(
+        &mut self,
+        simd: S,
+        first: usize,
+        last: Option<&LeaveOneOut>,
+        units: &mut [i64],
+        distances: &mut [f64],
+    ) {
+        let lanes = lanes::<T, S>();
+        let margin = 1.0 + 4.0 * (self.rows.width + 4) as f64 * T::ROUNDOFF;
+        for (index, (units, distances)) in
+            units.chunks_mut(lanes).zip(distances.chunks_mut(lanes)).enumerate()
+        {
+            let first = first + index * lanes;
+            self.turn(first, units.len(), lanes);
+            let (mut best, mut second) = (splat(simd, T::INFINITY), splat(simd, T::INFINITY));
+            let mut winner = splat(simd, T::ZERO);
+            for start in (0..self.codebook.units).step_by(UNITS_AT_ONCE) {
+                let mut sums = [splat(simd, T::ZERO); UNITS_AT_ONCE];
+                for (feature, values) in self.turned.chunks_exact(lanes).take(self.rows.width).enumerate() {
+                    let weights = &line(&self.codebook.weights, feature)[start..start + UNITS_AT_ONCE];
+                    for (sum, &weight) in sums.iter_mut().zip(weights) {
+                        let difference = load(simd, values, 0) - weight;
+                        *sum = difference.mul_add(difference, *sum);
+                    }
+                }
+                for (unit, sum) in (start..self.codebook.units).zip(sums) {
+                    // A missing value makes every sum NaN, which is never less.
+                    let better = sum.simd_lt(best);
+                    second = second.min(better.select(best, sum));
+                    (best, winner) =
+                        (better.select(sum, best), better.select(splat(simd, T::of(unit as f64)), winner));
+                }
+            }
+            let found = winner.as_slice().iter().zip(best.as_slice().iter().zip(second.as_slice()));
+            for (lane, ((unit, distance), (winner, (best, second)))) in
+                units.iter_mut().zip(distances).zip(found).enumerate()
+            {
+                let (winner, best) = (winner.wide() as i64, best.wide());
+                let share = last.map(|last| last.share(Metric::Euclidean, first + lane, winner as usize));
+                let at_most = share.map_or(best, |share| share.without(Metric::Euclidean, best)) * margin;
+                *unit = if best > T::NEGLIGIBLE && at_most < second.wide() { winner } else { -1 };
+                *distance = best.sqrt();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn turn(&mut self, first: usize, count: usize, lanes: usize) {
+        let turned = &mut self.turned[..];
+        if matches!(self.rows.storage, Storage::Csr { .. }) {
+            turned.fill(T::ZERO);
+        }
+        for lane in 0..count {
+            match self.rows.get(first + lane) {
+                Row::Dense(values) => {
+                    turned.chunks_exact_mut(lanes).zip(values).for_each(|(out, &value)| out[lane] = value)
+                }
+                row => row.for_stored(|feature, value| turned[feature * lanes + lane] = value),
+            }
+        }
+    }
+}
