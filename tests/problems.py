@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sparsom import _native
 from sparsom._data.rows import Rows
-from sparsom._network import Network
+from sparsom._model.network import Network
 from sparsom.grid import Grid, Neighborhood
 
 # Around the widths of vectors, groups, tiles and strips.

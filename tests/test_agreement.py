@@ -162,7 +162,9 @@ def draw_steps(problem, count, rate, radius, plain):
 
     def pull(step, distances):
         first, second = np.sort(np.append(distances, np.inf))[:2]
-        if second - first < 300 * problem.eps**0.8 * (1 + first) / min(first + 0.01, 1):
+        # The expansion rounds squared distances like the rows' squared lengths.
+        rounding = 300 * problem.eps * (1 + first**2 + np.nansum(X[order[step]] ** 2))
+        if second**2 - first**2 < rounding or second - first < 300 * problem.eps**0.8:
             clear.append(step)
         return rates[step] * problem.neighborhood.influence(distances.argmin(), radii[step])
 

@@ -39,7 +39,10 @@ def table(text):
 
 
 def test_a_table_from_fit_to_page(run):
-    assert run("fit table.csv -o m --shape 4x5 --standardize --grid hex") == ""
+    said = run("fit table.csv -o m --shape 4x5 --standardize --grid hex")
+    assert said.startswith("Made a 4 x 5 map from 120 rows and 3 features; labels from 'label'")
+    with pytest.raises(ValueError, match="read_for"):
+        sparsom.load("m").predict(pd.read_csv("table.csv")[["a", "b", "c"]])
     rows = table(run("predict m table.csv --clusters 4"))
     assert rows["unit"].tolist() == sparsom.load("m").labels_.tolist()
     assert adjusted_rand_score(GROUPS, rows["cluster"]) > 0.7
@@ -47,7 +50,7 @@ def test_a_table_from_fit_to_page(run):
     assert table(run("predict m shuffled.csv"))["unit"].tolist() == rows["unit"][:9].tolist()
     scores = json.loads(run("score m table.csv --json"))
     assert scores["quantization_error"] == pytest.approx(rows["distance"].mean(), rel=1e-4)
-    run("report m table.csv -o page.html")
+    run("report m table.csv -o page.html --clusters 3")
     assert "table.csv" in Path("page.html").read_text()
     run("export m -o m.cod")
     run("import m.cod -o back")
@@ -117,3 +120,12 @@ def test_help_has_examples_and_loads_no_numpy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "sparsom fit" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_an_index_base_is_never_guessed_for_a_model(run):
+    Path("train.svm").write_text("a 0:9 3:1\nb 1:9\n")
+    Path("test.svm").write_text("b 1:3 3:1\n")
+    run("fit train.svm -o m")
+    sparsom.load("m").fit(sparsom.io.read("train.svm").X).save("m")  # which forgets the recipe
+    assert "zero_based" in run("predict m test.svm", status=1).replace("--zero-based", "zero_based")
+    assert len(table(run("predict m test.svm --zero-based"))) == 1

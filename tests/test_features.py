@@ -134,3 +134,40 @@ def test_pipelines_searches_and_frames():
     assert search.best_score_ > 0.95
     distances = SOM((1, 2)).set_output(transform="pandas").fit_transform(frame)
     assert distances.columns.tolist() == ["som0", "som1"]
+
+
+def test_a_feature_first_seen_in_a_later_chunk_starts_near_its_values(algorithm):
+    X = 1000 + np.random.default_rng(0).random((400, 3))
+    X[:100, 0] = np.nan
+    som = SOM((4, 4), algorithm=algorithm, random_state=0)
+    for chunk in np.split(X, 4):
+        som.partial_fit(chunk)
+    assert abs(som.codebook_ - 1000.5).max() < 0.6
+
+
+def test_a_chunk_counts_by_its_weight(algorithm):
+    def moved(weight):
+        som = SOM((1, 1), algorithm=algorithm, learning_rate=(1, 0)).fit(np.zeros((100, 1)))
+        return som.partial_fit(np.ones((5, 1)), sample_weight=np.full(5, weight)).codebook_.item()
+
+    assert [moved(weight) for weight in (1e-9, 1, 1e6)] == pytest.approx([0, 0.05, 1], abs=0.04)
+
+
+def test_the_metric_cannot_change_in_a_stream():
+    with pytest.raises(ValueError, match="metric"):
+        SOM().fit(np.eye(3)).set_params(metric="cosine").partial_fit(np.eye(3))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rows_without_any_value_are_not_scored(metric):
+    X = blobs(100)[0]
+    som, padded = SOM(metric=metric).fit(X), np.vstack([X, X * np.nan])
+    assert som.quantization_error(padded) == pytest.approx(som.quantization_error(X))
+    assert som.topographic_error(padded) == som.topographic_error(X)
+
+
+def test_impute_keeps_the_values_that_are_there():
+    som = SOM.from_codebook([[1.0, 2.5]], (1, 1))
+    assert som.impute([[123456789, 1]]).tolist() == [[123456789, 1]]
+    frame = pd.DataFrame([[123456789, None]], dtype="Int64")
+    assert som.impute(frame).to_numpy().tolist() == [[123456789, 2.5]]

@@ -45,8 +45,8 @@ def test_malformed_arrays_raise_and_never_crash(data, cosine, mostly_zero):
         ("distances", rows, np.zeros(18, "f4")),
         ("unit_sums", rows, three, rates, False),
         ("batch_update", (sums, None, six), (grid, 1.5), 0 * six, 3),
-        ("online_steps", (rows, 41.0, cosine), (three, rates, rates), grid),
-        ("online_steps", (rows, 41.0, False), (three, rates, rates), 3),
+        ("online_steps", (rows, cosine), (three, rates, rates), grid),
+        ("online_steps", (rows, False), (three, rates, rates), 3),
         ("spread", [rates] * 3, [six] * 2),
         ("settle",),
     ]

@@ -123,7 +123,11 @@ def test_damaged_files(tmp_path, name, text, message):
 
 
 def test_refusals_leave_the_old_file(som, tmp_path):
-    for name, message in [("m.bm", "needs X"), ("m.cod", "2 names"), ("m.txt", "suffix")]:
+    for name, message in [
+        ("m.bm", "pass the rows as X"),
+        ("m.cod", "2 names"),
+        ("m.txt", "suffix"),
+    ]:
         (tmp_path / name).write_text("old")
         with pytest.raises(ValueError, match=message):
             export_map(som, tmp_path / name, feature_names=["a"])

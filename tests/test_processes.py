@@ -19,8 +19,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sparsom import SOM
-from sparsom._machine import available_memory, thread_count
-from sparsom._network import Network
+from sparsom._model.network import Network
+from sparsom._support.machine import available_memory, thread_count
 
 X = blobs(3000, 200, dtype=np.float32)[0]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")

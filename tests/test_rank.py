@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.pipeline import make_pipeline
 from sparsom import MinSimilarity, RankSOM, class_features
-from sparsom._data.source import as_source
+from sparsom._sources.local import as_source
 from sparsom._training.classes import ClassTree
 from sparsom._training.training_set import TrainingSet
 
@@ -101,7 +101,7 @@ def test_the_silhouette_is_scikit_learns():
     tree = ClassTree(
         TrainingSet.survey(as_source(X), None), 40, "euclidean", np.random.default_rng(0)
     )
-    for count, score in tree.silhouettes(range(2, 41, 19)).items():
+    for count, score in tree.silhouettes(range(2, 41, 19), np.ones(80)).items():
         assert score == pytest.approx(silhouette_score(X, tree.cut(count)))
 
 
@@ -110,6 +110,11 @@ def test_very_few_distinct_rows(X, count):
     assert RankSOM().fit(X).n_clusters_ == count
     with pytest.raises(ValueError, match="distinct rows"):
         RankSOM(3).fit(X)
+
+
+@pytest.mark.parametrize("count", [3, 5, 8])
+def test_auto_counts_classes_of_identical_rows(count):
+    assert RankSOM().fit(np.repeat(np.eye(count), 50, axis=0)).n_clusters_ == count
 
 
 def test_levels_keep_the_classes():
@@ -129,6 +134,7 @@ def test_levels_keep_the_classes():
 def test_class_features_by_hand():
     frame = pd.DataFrame({"all": [1] * 4, "cat": [2, 1, 0, 0], "rare": [1, 0, 0, np.nan], "no": 0})
     found = class_features(frame, ["a", "a", "b", "b"])
+    assert list(class_features(frame, ["a", None, "a", None])) == ["a"]
     assert found["a"] == (2, [("cat", 1, 1, True), ("rare", 0.5, 0.5, False)], [])
     assert found["b"] == (2, [], [("cat", -1, 0, True), ("rare", -0.5, 0, True)])
 

@@ -122,6 +122,7 @@ SAME_CSV = {
     "trailing.csv": CSV.replace("\n", ",\n"),
     "na.csv": CSV.replace(",,", ",N/A,"),
     "case.csv": CSV.replace("id", "ID").replace("species", "Species"),
+    "customer.csv": CSV.replace("id", "CustomerID"),
     "r.csv": CSV.removeprefix("id,"),
     "other names.csv.gz": gzip.compress(CSV.replace("species", "kind").encode()),
 }
@@ -212,6 +213,7 @@ def test_text(tmp_path, file):
     folder = read(tmp_path)
     assert folder.feature_names.tolist() == ["barks", "cat", "dog"]
     assert (folder.labels.tolist(), folder.snippets[0]) == ([None, "pets"], "A dog barks")
-    lines = read(file("new.txt", "dog barks loudly\n\nbirds\n"), **folder.recipe)
+    with pytest.warns(DataWarning, match="1 documents have no known term"):
+        lines = read(file("new.txt", "dog barks loudly\n\nbirds\n"), **folder.recipe)
     assert_array_equal(lines.X.toarray(), [folder.X.toarray()[0], [0, 0, 0]])
     assert lines.row_names.tolist() == ["line 1", "line 3"]

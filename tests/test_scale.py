@@ -16,7 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import cloud, documents
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
-from sparsom import SOM, RankSOM, SOMClassifier, _machine
+from sparsom import SOM, RankSOM, SOMClassifier
+from sparsom._support import machine
 from sparsom.cli import main
 from sparsom.io import scan
 
@@ -54,14 +55,14 @@ def test_unused_columns_cost_nothing(algorithm, tmp_path):
 def test_a_containers_memory_limit_counts(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("300000000\n")
     (tmp_path / "memory.stat").write_text("anon 200000000\nfile 90000000\n")
-    monkeypatch.setattr(_machine, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
     with pytest.raises(MemoryError, match=r"0\.10 GB is free"):
         SOM((100, 100)).fit(TEXT)
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("sparsom._data.source.BLOCK_VALUES", 2500)
+    monkeypatch.setattr("sparsom._sources.local.BLOCK_VALUES", 2500)
 
 
 def write_libsvm(folder, names=("a.svm", "b.svm.gz")):
@@ -120,8 +121,15 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS)
 def test_rows_on_disk_give_the_map_of_rows_in_memory(kind, settings, tmp_path, small_blocks):
     X, rows = on_disk(kind, tmp_path)
-    assert len(list(sparsom._data.source.as_source(rows).blocks())) > 2
+    assert len(list(sparsom._sources.local.as_source(rows).blocks())) > 2
     assert_same_map(som(**settings).fit(rows), som(**settings).fit(X), X, rows)
+
+
+def test_online_training_mixes_sorted_blocks(tmp_path, small_blocks):
+    X = np.sort(np.random.default_rng(0).random((10_000, 1)), axis=0)
+    np.save(tmp_path / "a.npy", X)
+    model = SOM((1, 1), algorithm="online", epochs=1, learning_rate=(0.0002, 0), init=[[0.5]])
+    assert model.fit(scan(tmp_path / "a.npy").X).codebook_.item() == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_fault_in_a_later_block_names_its_line(tmp_path, small_blocks):

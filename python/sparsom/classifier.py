@@ -9,13 +9,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from sparsom._data.rows import slices
-from sparsom._data.source import check_source
 from sparsom._data.validation import check_sample_weight
-from sparsom._estimator import all_or_nothing
-from sparsom._reading import label_counts
-from sparsom._search import Searcher
-from sparsom._settings import MapSettings
-from sparsom._storage import Saveable
+from sparsom._model.estimator import all_or_nothing
+from sparsom._model.search import Searcher
+from sparsom._model.settings import MapSettings
+from sparsom._model.storage import Saveable
+from sparsom._model.summaries import label_counts
+from sparsom._sources.local import check_source
 from sparsom._types import Array, Data, Matrix
 from sparsom.som import SOM
 

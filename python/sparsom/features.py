@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsom import _parameters as check
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import with_values
 from sparsom._data.validation import check_matrix
+from sparsom._model.summaries import label_codes
+from sparsom._support import parameters as check
 from sparsom._types import Array, Data, Indices
 
 
@@ -45,7 +46,9 @@ def class_features(
             f"X has shape {matrix.shape}, so it needs as many labels and feature names, "
             f"not {np.shape(labels)} and {len(names)}."
         )
-    classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    classes, codes = label_codes(np.asarray(labels))
+    codes[codes < 0] = len(classes)  # rows without a label count only as others
+    sizes = np.bincount(codes)[: len(classes)]
     matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
     present = with_values(matrix, (~np.isnan(matrix.data)).astype(np.int32))
     members = sparse.csr_array((np.ones(n_rows, dtype=np.int32), (codes, np.arange(n_rows))))

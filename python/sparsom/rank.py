@@ -6,21 +6,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from sparsom import _parameters as check
+from sparsom._data.duplicates import first_copies
 from sparsom._data.rows import check_magnitude, values_of
-from sparsom._data.source import InMemory
 from sparsom._data.validation import check_data, check_matrix
-from sparsom._estimator import NetworkEstimator, all_or_nothing, run_epochs
-from sparsom._levels import choose_levels, round_to_levels
-from sparsom._network import Network
-from sparsom._search import Searcher
+from sparsom._model.estimator import NetworkEstimator, all_or_nothing, run_epochs
+from sparsom._model.levels import choose_levels, round_to_levels
+from sparsom._model.network import Network
+from sparsom._model.search import Searcher
+from sparsom._sources.local import InMemory
+from sparsom._support import parameters as check
 from sparsom._training import initialization
-from sparsom._training.classes import ClassTree, first_copies
+from sparsom._training.classes import ClassTree
 from sparsom._training.loops import OnlinePlan, online_epochs
 from sparsom._training.schedule import Schedule
-from sparsom._training.start import network_from
+from sparsom._training.start import check_given_names, network_from
 from sparsom._training.training_set import TrainingSet
-from sparsom._types import Data, Matrix, Metric
+from sparsom._types import Array, Data, Matrix, Metric
 
 _LEVEL_SAMPLE_ROWS = 512
 
@@ -102,8 +103,9 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
             plan, rng = self._make_plan(), check.generator(self.random_state)
             matrix = check_data(self, X, reset=True)
             rounded = self._rounded(matrix)
-            data = TrainingSet.survey(InMemory(rounded, rounded), first_copies(matrix))
-            self._start(data, rng)
+            copies = first_copies(matrix)
+            data = TrainingSet.survey(InMemory(rounded, rounded), copies.clip(max=1))
+            self._start(data, copies, rng)
             epochs = online_epochs(Searcher.on(data.source, self._network, self), data, plan, rng)
             self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
             self._engine().settle()
@@ -129,13 +131,14 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
             check.flag("shuffle", self.shuffle),
         )
 
-    def _start(self, data: TrainingSet, rng: np.random.Generator) -> None:
+    def _start(self, data: TrainingSet, copies: Array, rng: np.random.Generator) -> None:
         """Choose the number of classes, and make the network with its first weights."""
         automatic = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
         name = "max_clusters" if automatic else "n_clusters"
         count, n_distinct = check.count(name, getattr(self, name)), int(data.total_weight)
         self.cluster_scores_: dict[int, float] = {}
         if not isinstance(self.init, str):
+            check_given_names(self, self.init)
             count = np.shape(self.init)[0] if automatic else count
             self._network = network_from(self.init, count, self.metric, "init", data.layout)
             data.source = data.source.prepare(self._network.rows)
@@ -151,7 +154,9 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         if automatic or init == "ward":
             tree = ClassTree(data, count, self.metric, rng)
         if automatic:
-            scores = self.cluster_scores_ = tree.silhouettes(range(2, min(count + 1, tree.size)))
+            scores = self.cluster_scores_ = tree.silhouettes(
+                range(2, min(count, tree.size) + 1), copies
+            )
             count = max(scores, key=scores.__getitem__, default=min(count, n_distinct))
         self._network = Network(count, *data.layout, self.metric)
         if init == "ward":

@@ -8,15 +8,15 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted
 
 from sparsom import _native, reference
-from sparsom import _parameters as check
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import check_magnitude, native_rows
 from sparsom._data.validation import check_data
 from sparsom._engines.rust_engine import simd_level
-from sparsom._estimator import all_or_nothing
-from sparsom._levels import choose_levels, round_to_levels
-from sparsom._machine import require_memory, thread_count
-from sparsom._storage import Saveable
+from sparsom._model.estimator import all_or_nothing
+from sparsom._model.levels import choose_levels, round_to_levels
+from sparsom._model.storage import Saveable
+from sparsom._support import parameters as check
+from sparsom._support.machine import require_memory, thread_count
 from sparsom._types import Array, Data, Matrix
 
 #: The size of the result, and its levels, are estimated from about this many rows.

@@ -6,19 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparsom import _parameters as check
-from sparsom import _reading
 from sparsom._data.columns import used_columns
-from sparsom._data.source import check_source
 from sparsom._data.validation import check_data, check_sample_weight
-from sparsom._estimator import NetworkEstimator, all_or_nothing, run_epochs
-from sparsom._network import Network
-from sparsom._search import Searcher, joined
-from sparsom._settings import MapSettings
+from sparsom._model import summaries
+from sparsom._model.estimator import NetworkEstimator, all_or_nothing, run_epochs
+from sparsom._model.network import Network
+from sparsom._model.search import Searcher, joined
+from sparsom._model.settings import MapSettings
+from sparsom._sources.local import check_source
+from sparsom._support import parameters as check
 from sparsom._training import initialization
 from sparsom._training.loops import batch_epochs, online_epochs
-from sparsom._training.start import network_from
-from sparsom._training.stream import continue_training
+from sparsom._training.start import check_given_names, network_from
+from sparsom._training.stream import continue_training, start_unseen
 from sparsom._training.training_set import TrainingSet
 from sparsom._types import Array, Data, Indices
 from sparsom.grid import Grid
@@ -79,6 +79,8 @@ class SOM(NetworkEstimator, MapSettings):
         The geometry of the fitted map.
     n_rows_seen_ : int
         The rows that ``fit`` and ``partial_fit`` have been given.
+    unseen_features_ : array
+        The columns that were missing in every row so far.
     memory_ : array of shape (units,)
         How many rows each unit's weights count as, when ``partial_fit`` adds more.
     """
@@ -86,6 +88,7 @@ class SOM(NetworkEstimator, MapSettings):
     grid_: Grid
     history_: Array
     memory_: Array
+    unseen_features_: Indices
     n_rows_seen_: int
 
     @property
@@ -119,6 +122,7 @@ class SOM(NetworkEstimator, MapSettings):
         self.history_, self.labels_ = np.zeros(0), np.zeros(0, dtype=np.int64)
         self.memory_ = np.full(network.n_units, float(_ROWS_PER_GIVEN_UNIT))
         self.n_rows_seen_ = _ROWS_PER_GIVEN_UNIT * network.n_units
+        self.unseen_features_ = np.arange(0)
 
     def fit(
         self,
@@ -152,7 +156,7 @@ class SOM(NetworkEstimator, MapSettings):
             # Half is spread evenly, or a unit without rows would jump to the next one it meets.
             n_units, total = self.grid_.n_units, data.total_weight
             self.memory_ = (np.bincount(self.labels_, weights, n_units) + total / n_units) / 2
-            self.n_rows_seen_ = data.n_rows
+            self.n_rows_seen_, self.unseen_features_ = data.n_rows, data.blank
         return self
 
     def _reporting(
@@ -174,7 +178,10 @@ class SOM(NetworkEstimator, MapSettings):
         with all_or_nothing(self):
             matrix, plan = self._check(X), self._make_plan(self.grid_)
             weights = check_sample_weight(sample_weight, matrix.shape[0])
+            if self.metric != self._network.metric:
+                raise ValueError(f"metric was {self._network.metric!r}, and cannot change here.")
             self._network = self._network.widened(used_columns(matrix))
+            self.unseen_features_ = start_unseen(self._network, matrix, self.unseen_features_)
             rows, engine = self._network.rows(matrix), self._engine()
             rng = None
             if self.algorithm == "online":
@@ -203,6 +210,7 @@ class SOM(NetworkEstimator, MapSettings):
             self._network = Network(grid.n_units, *layout, self.metric)
         else:
             init = "given"
+            check_given_names(self, self.init)
             self._network = network_from(self.init, grid.n_units, self.metric, "init", layout)
         data.source = data.source.prepare(self._network.rows)
         if init == "pca":
@@ -214,7 +222,7 @@ class SOM(NetworkEstimator, MapSettings):
 
     def topographic_error(self, X: Data) -> float:
         """The share of rows whose two nearest units are not adjacent on the grid."""
-        units = self._nearest(X, min(2, self._fitted.n_units))[1]
+        units = self._scored(X, min(2, self._fitted.n_units))[1]
         return float(np.mean(~self.grid_.adjacent(units[:, 0], units[:, -1])))
 
     def _units(self, X: Data) -> Indices:
@@ -239,23 +247,28 @@ class SOM(NetworkEstimator, MapSettings):
         "majority" (the default for anything else). Missing values are left out. The result has
         the map's shape, with NaN for an empty unit, or None for an empty unit's majority.
         """
-        summary = _reading.summarize(self._units(X), self.grid_.n_units, values, statistic)
+        summary = summaries.summarize(self._units(X), self.grid_.n_units, values, statistic)
         return summary.reshape(self.shape_)
 
     def u_matrix(self) -> Array:
         """Each unit's mean distance to its neighbours on the grid, in the map's shape."""
-        return _reading.u_matrix(self._fitted, self.grid_).reshape(self.shape_)
+        return summaries.u_matrix(self._fitted, self.grid_).reshape(self.shape_)
 
     def cluster(self, n_clusters: int) -> Indices:
         """Group the units into connected regions. ``cluster(n)[predict(X)]`` labels rows."""
         n_clusters = check.count("n_clusters", n_clusters, self._fitted.n_units)
-        return _reading.cluster_units(self._fitted, self.grid_, n_clusters)
+        return summaries.cluster_units(self._fitted, self.grid_, n_clusters)
 
     def impute(self, X: Data) -> Data:
         """A copy of ``X`` with each NaN filled from the row's winner."""
         matrix, network = self._check(X), self._fitted
         winners = self._engine().winners(network.rows(matrix))[1]
-        filled = _reading.impute(network, matrix, winners)
+        filled = summaries.impute(network, matrix, winners)
         if hasattr(X, "iloc"):
-            return X.fillna(type(X)(filled, index=X.index, columns=X.columns))
+            with_gaps = X.astype(
+                dict.fromkeys(X.columns[X.isna().any() & (X.dtypes != "f4")], "f8")
+            )
+            return with_gaps.fillna(type(X)(filled, index=X.index, columns=X.columns))
+        if isinstance(filled, np.ndarray) and np.asarray(X).dtype.kind in "iu":
+            return np.where(np.isnan(matrix), filled, np.asarray(X))  # float32 would round them
         return filled

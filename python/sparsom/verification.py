@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from sparsom import _parameters as check
 from sparsom._data.validation import check_matrix, check_sample_weight
 from sparsom._engines.checked_engine import Findings
 from sparsom._engines.rust_engine import simd_level
+from sparsom._support import parameters as check
 from sparsom._types import Data
 from sparsom.classifier import SOMClassifier
 from sparsom.similarity import MinSimilarity

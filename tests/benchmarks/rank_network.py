@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
 from sparsom import MinSimilarity, RankSOM
-from sparsom._training.classes import first_copies
+from sparsom._data.duplicates import first_copies
 
 sys.path.append(str(Path(__file__).parents[1]))
 from problems import planted_topics

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.rows import density, slices
+from sparsom._data.rows import density, slices, values_of, with_values
 from sparsom._types import Indices, Matrix
 
 #: Denser data keeps all its columns: dropping a few would cost a copy and gain little.
@@ -39,6 +39,16 @@ def used_columns(matrix: Matrix) -> Indices:
     else:
         used = np.unique(matrix.indices).astype(np.intp)
     return used if len(used) else np.arange(1)
+
+
+def blank_columns(matrix: Matrix) -> Indices:
+    """The columns that are missing in every row."""
+    first = to_csr(matrix[:1])
+    candidates = first.indices[np.isnan(first.data)].astype(np.intp)
+    if not len(candidates):
+        return np.arange(0)
+    gaps = with_values(part := matrix[:, candidates], np.isnan(values_of(part)))
+    return np.asarray(candidates[gaps.sum(axis=0) == matrix.shape[0]])
 
 
 def keep_columns(matrix: Matrix, columns: Indices) -> tuple[Matrix, Matrix | None]:

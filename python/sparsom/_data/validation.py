@@ -22,6 +22,24 @@ def check_names(estimator: Any, X: Data, width: int, *, reset: bool) -> None:
     if hasattr(X, "var_names"):  # AnnData
         X = X.var[[]].T.reindex([0])
     named = hasattr(X, "columns")
+    recipe = {} if reset else getattr(estimator, "recipe_", {})
+    if named and "scaling" in recipe:
+        raise ValueError(
+            "This model was trained on scaled columns. Read its data with io.read_for."
+        )
+    if recipe and not named and width == estimator.n_features_in_:
+        return  # read_for has matched the columns
+    # scikit-learn compares only names that are text.
+    others = [str(name) for name in X.columns if not isinstance(name, str)] if named else []
+    if reset:
+        for stale in ("recipe_", "column_keys_"):
+            vars(estimator).pop(stale, None)
+        if others:
+            estimator.column_keys_ = others
+    elif others != (before := getattr(estimator, "column_keys_", others)) and set(others) == set(
+        before
+    ):
+        raise ValueError("The columns must be in the same order as they were in fit.")
     if (
         named
         or reset
@@ -45,6 +63,16 @@ def check_matrix(X: Data) -> Matrix:
         check_structure(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float_type(X.dtype)), np.nan)
+    if (
+        hasattr(X, "select_dtypes")
+        and (
+            text := X.select_dtypes(["string", "datetime", "object"])
+            .infer_objects()
+            .select_dtypes(exclude=["number", "bool"])
+            .columns
+        ).size
+    ):
+        raise ValueError(f"X must hold numbers, but its column {text[0]!r} does not.")
     if not _is_plain(X):
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if X.dtype.kind not in "biuf":

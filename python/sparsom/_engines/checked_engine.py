@@ -11,7 +11,7 @@ import numpy as np
 from sparsom._data.rows import Rows, squared_lengths
 from sparsom._engines.base import Engine, LastUpdate, Steps, Update
 from sparsom._engines.numpy_engine import NumpyEngine
-from sparsom._network import Network
+from sparsom._model.network import Network
 from sparsom._types import Array, Indices
 from sparsom.reference import UnitSums
 

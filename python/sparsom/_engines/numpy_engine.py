@@ -7,7 +7,7 @@ import numpy as np
 from sparsom import reference
 from sparsom._data.rows import Rows, slices
 from sparsom._engines.base import LastUpdate, Steps, Update
-from sparsom._machine import require_memory
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Indices, Metric
 
 _DISTANCES_AT_ONCE = 1 << 21

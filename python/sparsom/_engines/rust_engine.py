@@ -84,7 +84,7 @@ class RustEngine:
         )
 
     def online_steps(self, rows: Rows, steps: Steps) -> float:
-        data = (rows.native, rows.largest_norm, steps.plain)
+        data = (rows.native, steps.plain)
         rule = steps.rule if isinstance(steps.rule, int) else _topology(steps.rule)
         return self._codebook.online_steps(self._runner, data, steps[:3], rule)
 

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
 from sparsom._data.rows import to_dense
-from sparsom._machine import require_memory
+from sparsom._support.machine import require_memory
 from sparsom._training.initialization import (
     fill_missing,
     main_directions,
@@ -24,26 +24,6 @@ from sparsom.reference.search import inverse
 
 SAMPLE_ROWS = 1000
 DIRECTIONS = 32
-
-
-def first_copies(matrix: Matrix) -> Array:
-    """1 for each row that differs from all rows before it, else 0."""
-
-    def content(row: int) -> bytes:
-        if not sparse.issparse(matrix):
-            return bytes((matrix[row] + 0).tobytes())  # adding 0 turns -0 into 0
-        entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
-        return bytes(matrix.indices[entries].tobytes() + matrix.data[entries].tobytes())
-
-    # Only hashes are kept, as the rows themselves may fill the memory.
-    seen: dict[int, list[int]] = {}
-    first = np.zeros(matrix.shape[0])
-    for row in range(len(first)):
-        alike = seen.setdefault(hash(own := content(row)), [])
-        if not any(content(earlier) == own for earlier in alike):
-            alike.append(row)
-            first[row] = 1
-    return first
 
 
 class ClassTree:
@@ -60,12 +40,13 @@ class ClassTree:
             points = sample @ (directions * inverse(np.linalg.norm(directions, axis=0)))
         if metric == "cosine":
             points = unit_length(points)
-        self._sample, self.size = sample, size
+        self._sample, self._picked, self.size = sample, picked, size
         self._distances = pdist(points)
         self._merged = linkage(self._distances, "ward")[:, :2] if size > 1 else np.zeros((0, 2))
 
     def cut(self, count: int) -> Indices:
         """The class of each sampled row, when there are ``count`` classes."""
+        # SciPy's cut_tree takes longer than the training, and fcluster can miss the count.
         children = self._merged[: self.size - count].astype(int).ravel()
         parents = self.size + np.arange(len(children)) // 2
         links = sparse.coo_array(
@@ -77,18 +58,19 @@ class ClassTree:
         members = _membership(self.cut(count))
         return np.asarray(to_dense(members @ self._sample) / members.sum(axis=1)[:, None])
 
-    def silhouettes(self, counts: range) -> dict[int, float]:
-        """The mean silhouette of each cut: scikit-learn's score, on distances taken only once."""
+    def silhouettes(self, counts: range, copies: Array) -> dict[int, float]:
+        """The mean silhouette of each cut: scikit-learn's score, with repeated rows as weights."""
         distances, scores = squareform(self._distances), {}
+        copies = copies[self._picked]
         for count in counts:
             labels = self.cut(count)
-            own, sizes = (labels, np.arange(self.size)), np.bincount(labels)
-            sums = _membership(labels) @ distances
+            own, sizes = (labels, np.arange(self.size)), np.bincount(labels, copies)
+            sums = (_membership(labels) * copies) @ distances
             inside = sums[own] * inverse(sizes[labels] - 1)
             sums[own] = np.inf
             outside = (sums / sizes[:, None]).min(axis=0)
             widths = (outside - inside) * inverse(np.maximum(inside, outside))
-            scores[count] = float(np.mean(widths * (sizes[labels] > 1)))
+            scores[count] = float(np.average(widths * (sizes[labels] > 1), weights=copies))
         return scores
 
 

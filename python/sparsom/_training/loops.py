@@ -9,13 +9,14 @@ import numpy as np
 
 from sparsom._data.rows import Rows, slices, suits_expansion
 from sparsom._engines.base import Steps, Update
-from sparsom._search import Searcher
+from sparsom._model.search import Searcher
 from sparsom._training.schedule import Schedule
 from sparsom._training.training_set import TrainingSet
 from sparsom._types import Array, Indices
 from sparsom.grid import Neighborhood
 
 _STEPS_AT_ONCE = 1 << 18
+_ROUNDS = 8
 #: Up to this many dense columns, the plain online form is the faster one.
 _PLAIN_WIDTH = 24
 
@@ -64,14 +65,20 @@ def batch_epochs(searcher: Searcher, data: TrainingSet, plan: Plan) -> Iterator[
 def online_epochs(
     searcher: Searcher, data: TrainingSet, plan: OnlinePlan, rng: np.random.Generator
 ) -> Iterator[float]:
-    """Blocks come in their order, and rows are shuffled within each."""
+    """Blocks come in their order. To mix them, an epoch visits each several times."""
     plain: dict[int, bool] = {}
+    rounds = _ROUNDS if plan.shuffle and len(data.starts) > 2 else 1
     for epoch in range(plan.epochs):
         shown = rows_shown(data.n_rows, data.sample_weight, rng)
         done, error = epoch * len(shown), 0.0
-        blocks = zip(data.source.blocks(), data.by_block(shown), strict=True)
-        for index, (block, order) in enumerate(blocks):
-            rows, order = searcher.rows(block), rng.permutation(order) if plan.shuffle else order
+        orders = [rng.permutation(own) if plan.shuffle else own for own in data.by_block(shown)]
+        visits = (
+            (index, block, np.array_split(orders[index], rounds)[turn])
+            for turn in range(rounds)
+            for index, block in enumerate(data.source.blocks())
+        )
+        for index, block, order in visits:
+            rows = searcher.rows(block)
             if index not in plain:
                 rows.check_trainable()
                 plain[index] = needs_plain_form(rows)

@@ -6,9 +6,14 @@ import numpy as np
 
 from sparsom._data.columns import used_columns
 from sparsom._data.rows import check_magnitude, to_dense
-from sparsom._data.validation import check_matrix
-from sparsom._network import Network
+from sparsom._data.validation import check_matrix, check_names
+from sparsom._model.network import Network
 from sparsom._types import Data, Indices, Metric
+
+
+def check_given_names(estimator: Any, init: Data) -> None:
+    if hasattr(init, "columns"):
+        check_names(estimator, init, len(init.columns), reset=False)
 
 
 def network_from(

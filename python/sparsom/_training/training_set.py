@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.columns import keep_columns, used_columns
+from sparsom._data.columns import blank_columns, keep_columns, used_columns
 from sparsom._data.rows import SPARSE_KERNEL_DENSITY, density, to_dense
-from sparsom._data.source import Source
+from sparsom._sources.local import Source
 from sparsom._types import Array, Indices, Matrix
 
 
-def _survey(block: Matrix) -> tuple[int, Indices]:
-    return block.shape[0], used_columns(block)
+def _survey(block: Matrix) -> tuple[int, Indices, Indices]:
+    return block.shape[0], used_columns(block), blank_columns(block)
 
 
 @dataclass
@@ -25,11 +25,19 @@ class TrainingSet:
     #: The first row of each block, and then the number of rows.
     starts: Indices
     columns: Indices
+    #: The columns that are missing in every row.
+    blank: Indices
 
     @classmethod
     def survey(cls, source: Source, sample_weight: Array | None) -> "TrainingSet":
-        sizes, columns = zip(*source.map(_survey), strict=True)
-        return cls(source, sample_weight, np.cumsum([0, *sizes]), reduce(np.union1d, columns))
+        sizes, columns, blank = zip(*source.map(_survey), strict=True)
+        return cls(
+            source,
+            sample_weight,
+            np.cumsum([0, *sizes]),
+            reduce(np.union1d, columns),
+            reduce(np.intersect1d, blank),
+        )
 
     @property
     def layout(self) -> tuple[Indices, int, np.dtype[Any]]:

@@ -87,7 +87,7 @@ def build_parser() -> Parser:
             "data",
             nargs="+",
             metavar="DATA",
-            help="a data file, a folder of text, or several files of one format",
+            help="a data file, a folder of text, or several LIBSVM, Parquet, .h5ad or .npy files",
         )
         _add_reading(commands[name])
         commands[name].add_argument("--threads", dest="n_threads", type=int, metavar="N")
@@ -108,6 +108,7 @@ def build_parser() -> Parser:
     for name in ("score", "verify"):
         commands[name].add_argument("--json", action="store_true", help="print JSON")
     commands["report"].add_argument("--title")
+    commands["report"].add_argument("--clusters", type=int, metavar="N", help="how many regions")
     commands["import"].add_argument("codebook", metavar="CODEBOOK")
     _add_geometry(commands["import"])
     return parser
@@ -132,7 +133,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
 
 
 def _add_geometry(group: Any) -> None:
-    group.add_argument("--grid", choices=["rect", "hex"])
+    group.add_argument("--grid", choices=["rect", "hex"], help="default: rect")
     group.add_argument("--toroidal", action="store_true", help="wrap both edges")
     group.add_argument("--metric", choices=["euclidean", "cosine"], help="default: cosine for text")
 
@@ -145,8 +146,8 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add("--dtype", choices=["float32", "float64"], help="default: float32 for LIBSVM and text")
     add("--shape", type=shape, metavar="ROWSxCOLS", help="default: from the number of rows")
     _add_geometry(group)
-    add("--algorithm", choices=["batch", "online"])
-    add("--epochs", type=int, metavar="N")
+    add("--algorithm", choices=["batch", "online"], help="default: batch")
+    add("--epochs", type=int, metavar="N", help="default: 20 (10 for the rank network)")
     add("--radius", type=float, nargs=2, metavar=("START", "END"))
     add("--radius-decay", choices=["exponential", "linear"])
     add("--sigma-ratio", type=float, metavar="RATIO")

@@ -62,7 +62,8 @@ def _new_model(options: Namespace) -> Any:
     foreign += _given(options, () if kind == "rank" else ("similarity", "neighbors"))
     if foreign:
         flag = foreign[0].removeprefix("n_").replace("_", "-")
-        raise ValueError(f"--{flag} does not apply to --model {kind}.")
+        hint = " Give it to predict or report." * (flag == "clusters")
+        raise ValueError(f"--{flag} does not apply to --model {kind}.{hint}")
     return model.set_params(**parameters)
 
 
@@ -105,7 +106,9 @@ def run_verify(options: Namespace) -> bool:
 def run_fit(options: Namespace) -> None:
     (model, data), path = _set_up(options), Path(options.data[0])
     is_classifier = isinstance(model, sparsom.SOMClassifier)
+    recipe = model.recipe_  # a fit forgets it
     model.fit(prepare(model, data.X), _all_labels(data, path) if is_classifier else None)
+    model.recipe_ = recipe
     if (
         data.snippets is None
         and data.feature_names is not None
@@ -113,6 +116,20 @@ def run_fit(options: Namespace) -> None:
     ):
         model.feature_names_in_ = data.feature_names
     model.save(options.output)
+    print(_summary(model, data))
+
+
+def _summary(model: Any, data: Dataset) -> str:
+    """What was chosen without asking."""
+    units = _units_of(model)
+    made = (
+        "a {} x {} map".format(*units.shape_)
+        if hasattr(units, "grid_")
+        else f"{units.n_clusters_} classes"
+    )
+    roles = {"labels": data.recipe.get("label_column"), "row names": data.recipe.get("id_column")}
+    columns = "".join(f"; {role} from {name!r}" for role, name in roles.items() if name)
+    return f"Made {made} from {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features{columns}."
 
 
 def _warn_of_dominant_column(data: Dataset) -> None:
@@ -211,6 +228,7 @@ def run_report(options: Namespace) -> None:
     about = {
         name: getattr(data, name) for name in ("labels", "feature_names", "row_names", "snippets")
     }
+    about["n_clusters"] = getattr(options, "clusters", None)
     title = getattr(options, "title", Path(options.data[0]).resolve().name)
     explore(model, X, features=None if X is data.X else data.X, title=title, **about).save(
         options.output

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sparsom._extras import require
-from sparsom._machine import available_memory
+from sparsom._support.extras import require
+from sparsom._support.machine import available_memory
 from sparsom.io import Dataset, read, scan
 from sparsom.io.reading import detect_format, naming
 from sparsom.io.scanning import SCANNABLE
@@ -32,7 +32,7 @@ def open_data(options: Namespace, reading: dict[str, Any], needs_memory: bool) -
         return read(options.data[0], **reading)
     data = scan(options.data, **reading)
     if "scheduler" in options:
-        from sparsom._data.dask_source import DaskSource
+        from sparsom._sources.cluster import DaskSource
 
         data.X = DaskSource.of_files(data.X)
     return data

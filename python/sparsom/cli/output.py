@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsom._files import replacing
+from sparsom._support.files import replacing
 from sparsom._types import Array
 
 # Also after a semicolon or a tab, where a spreadsheet in another locale starts a new cell.

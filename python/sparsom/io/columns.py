@@ -15,6 +15,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")
 
 
+def looks_like_id(name: str) -> bool:
+    return bool(re.search(r"(?i:[\s_.-]id)$|[a-z]I[Dd]$", name))
+
+
 def find_column(
     names: Sequence[str], wanted: str | None, usual: Sequence[str], required: bool
 ) -> str | None:
@@ -40,7 +44,7 @@ def positions(names: Sequence[str] | Array, wanted: Sequence[str] | Array) -> li
     found = [where.get(name, where.get(plain(name), -1)) for name in wanted]
     if -1 in found:
         lacking = [name for name, at in zip(wanted, found, strict=True) if at < 0]
-        raise ValueError(f"the model needs exactly one column for each of {listed(lacking)}.")
+        raise ValueError(f"the model needs {listed(lacking)}, which it lacks or has twice.")
     return found
 
 

@@ -34,6 +34,8 @@ class Options:
     encoding: str = "utf-8-sig"
     transpose: bool = False
     zero_based: bool | None = None
+    #: If not, a LIBSVM file that could count from either 0 or 1 is an error.
+    guess_base: bool = True
     n_features: int | None = None
     feature_names: Sequence[str] | Array | None = None
     label_column: str | None = None

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sparsom._extras import require
+from sparsom._support.extras import require
 from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, plain
 from sparsom.io.dataset import Options, read_text
 

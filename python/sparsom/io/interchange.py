@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sparsom._data.validation import MAX_WIDTH
-from sparsom._files import PathLike, replacing
+from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array, Data
 from sparsom.classifier import SOMClassifier
 from sparsom.som import SOM
@@ -119,8 +119,6 @@ def _name_lines(som: SOM, given: Iterable[str] | None) -> Iterator[str]:
 
 def _match_lines(som: SOM, X: Data) -> Iterator[str]:
     units = som._units(X)
-    if not len(units):
-        raise ValueError("This map has no training rows, so a .bm file needs X.")
     yield f"%{len(units)}"
     for key, unit in enumerate(units):
         row, col = divmod(int(unit), som.grid_.cols)

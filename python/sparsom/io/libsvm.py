@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sparsom import _native
 from sparsom._engines.rust_engine import simd_level
-from sparsom._machine import thread_count
+from sparsom._support.machine import thread_count
 from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Dataset, Options, opened, warn
 
@@ -59,6 +59,13 @@ class Layout:
         found, dropped = self.n_rows - self._rows_before, self._dropped
         if self._header and self._header[0] != found:
             raise ValueError(f"its header promises {self._header[0]:,} rows, but it has {found:,}.")
+        options = self._options
+        clear = self._has_zero or self._header or self._largest_index >= (options.n_features or 0)
+        if not (clear or options.guess_base or options.zero_based is not None):
+            raise ValueError(
+                "its indices may count from 0 or from 1, and a model trained in Python does not "
+                "know which. Set zero_based, as in the training data's recipe."
+            )
         if dropped:
             width = self._options.n_features
             warn(f"{path}: left out {dropped:,} values whose index is past the {width:,} features.")

@@ -9,8 +9,8 @@ import scipy.io
 from scipy import sparse
 
 from sparsom._data.validation import check_structure
-from sparsom._extras import require
-from sparsom._machine import require_memory
+from sparsom._support.extras import require
+from sparsom._support.machine import require_memory
 from sparsom._types import Matrix
 from sparsom.io.columns import LABEL_NAMES, find_column
 from sparsom.io.dataset import Dataset, Options, opened

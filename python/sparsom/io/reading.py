@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom import _parameters as check
-from sparsom._files import PathLike
+from sparsom._support import parameters as check
+from sparsom._support.files import PathLike
 from sparsom.io.columns import positions
 from sparsom.io.dataset import Dataset, Options, opened
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._data.rows import with_values
-from sparsom._files import PathLike
+from sparsom._support.files import PathLike
 from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Dataset
 from sparsom.io.reading import read
@@ -21,6 +21,7 @@ def options_for(model: Any) -> dict[str, Any]:
         return dict(model.recipe_["read"])
     return {
         "n_features": model.n_features_in_,
+        "guess_base": False,
         "feature_names": getattr(model, "feature_names_in_", None),
     }
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsom._extras import require
+from sparsom._support.extras import require
 from sparsom._types import Array
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, find_column, listed, positions
+from sparsom.io.columns import ID_NAMES, LABEL_NAMES, find_column, listed, looks_like_id, positions
 from sparsom.io.dataset import Dataset, Options, warn
 from sparsom.io.delimited import MISSING, read_cells
 
@@ -60,6 +60,10 @@ def from_frame(
         [name for name in free if name != label], options.id_column, ID_NAMES, training
     )
     others = [name for name in free if name not in (label, row_name)]
+    ids = [name for name in others if looks_like_id(name)]
+    others = [name for name in others if name not in ids]
+    if ids and row_name is None:
+        row_name = ids.pop(0)
 
     if training or not named:
         numbers = _as_numbers(
@@ -79,8 +83,8 @@ def from_frame(
                 row_name = texts.pop(texts.index(name))
             elif not distinct and label is None and not frame[name].dtype.is_temporal():
                 label = texts.pop(texts.index(name))
-        if texts:
-            warn(f"{path}: left out the columns that hold no numbers: {listed(texts)}.")
+        if texts or ids:
+            warn(f"{path}: left out the columns of text, dates or ids: {listed(texts + ids)}.")
     else:
         numbers = _as_numbers(frame[:, features], options, lines, all_required=True)
     if not features:

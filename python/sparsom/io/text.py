@@ -45,6 +45,8 @@ def read_documents(path: Path, options: Options) -> Dataset:
     else:
         vectorizer.idf_ = options.idf
         X = vectorizer.transform(documents.values())
+    if blank := int(np.count_nonzero(np.diff(X.indptr) == 0)):
+        warn(f"{path}: {blank:,} documents have no known term, so their unit says nothing.")
     snippets = [
         " ".join(text[: 4 * SNIPPET_LENGTH].split())[:SNIPPET_LENGTH] for text in documents.values()
     ]

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparsom._extras import require
+from sparsom._support.extras import require
 from sparsom._types import Array
 from sparsom.grid import Grid
 from sparsom.plot import _colors, _shapes

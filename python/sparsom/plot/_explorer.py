@@ -9,7 +9,7 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from sparsom._files import PathLike, replacing
+from sparsom._support.files import PathLike, replacing
 from sparsom._types import Data
 from sparsom.plot._inputs import Model, map_of
 from sparsom.plot._page_data import page_data
@@ -43,14 +43,17 @@ def explore(
     snippets: Data = None,
     features: Data = None,
     title: str | None = None,
+    n_clusters: int | None = None,
 ) -> Explorer:
     """An interactive page of the rows of ``X`` on a map.
 
     ``labels``, ``row_names`` and ``snippets`` have one entry for each row. ``features`` is another
     matrix with the same rows, to take terms and column values from in place of ``X``;
-    ``feature_names`` then names its columns.
+    ``feature_names`` then names its columns. ``n_clusters`` sets the number of regions.
     """
-    data = page_data(map_of(som), X, labels, feature_names, row_names, snippets, features)
+    data = page_data(
+        map_of(som), X, labels, feature_names, row_names, snippets, features, n_clusters
+    )
     # Packed, the data is a third of the size and holds nothing that HTML could read as markup.
     packed = zlib.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), 3)
     page, style, script = (

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from sparsom._data.validation import check_matrix
-from sparsom._reading import label_counts
+from sparsom._model.summaries import label_codes, label_counts
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.classifier import SOMClassifier
 from sparsom.som import SOM
@@ -53,12 +53,7 @@ def described_by(
 
 def encode(labels: Data, n_rows: int) -> tuple[list[str], Indices]:
     """The names of the classes, and each row's class, or -1 where its label is missing."""
-    labels = one_each("labels", labels, n_rows)
-    # As NumPy's own booleans are not `True`, and pandas' NA has no truth value.
-    known = np.array([v is not None and isinstance(v == v, bool | np.bool_) for v in labels], bool)
-    known[known] = labels[known] == labels[known]
-    codes = np.full(n_rows, -1)
-    classes, codes[known] = np.unique(labels[known], return_inverse=True)
+    classes, codes = label_codes(one_each("labels", labels, n_rows))
     return class_names(classes), codes
 
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom import _reading
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import with_values
-from sparsom._network import Network
+from sparsom._model import summaries
+from sparsom._model.network import Network
+from sparsom._support import parameters as check
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.plot import _colors, _inputs, _shapes, _traits
 from sparsom.plot._regions import Regions
@@ -32,6 +33,7 @@ def page_data(
     row_names: Data,
     snippets: Data,
     features: Data,
+    n_clusters: int | None,
 ) -> dict[str, Any]:
     grid = som.grid_
     distances, units = (found[:, 0] for found in som.kneighbors(X, 1))
@@ -47,7 +49,7 @@ def page_data(
     if row_names is None and hasattr(X, "iloc"):
         row_names = X.index.to_flat_index()
     layers += [
-        _region_layer("Clusters", _clusters(som, matrix, names, units), "#222"),
+        _region_layer("Clusters", _clusters(som, matrix, names, units, n_clusters), "#222"),
         _number_layer("U-matrix", f"{som._fitted.metric} distance to neighbours", som.u_matrix()),
         _number_layer("Hits", "rows", np.where(hits > 0, hits, np.nan)),
     ]
@@ -99,10 +101,14 @@ def _commonest(counts: Any, classes: list[str]) -> list[list[tuple[str, int]]]:
     return result
 
 
-def _clusters(som: SOM, matrix: Matrix, names: Array | None, units: Indices) -> Regions:
+def _clusters(
+    som: SOM, matrix: Matrix, names: Array | None, units: Indices, count: int | None
+) -> Regions:
     grid = som.grid_
-    count = int(np.clip(grid.n_units**0.5, min(2, grid.n_units), 20))
-    codes = _reading.cluster_units(_sketch(som._fitted), grid, count)
+    if count is None:
+        count = int(np.clip(grid.n_units**0.5, min(2, grid.n_units), 20))
+    count = check.count("n_clusters", count, grid.n_units)
+    codes = summaries.cluster_units(_sketch(som._fitted), grid, count)
     found = _traits.traits(matrix, names, codes[units], count, 2)
     words = [", ".join(terms) or f"cluster {code}" for code, terms in enumerate(found)]
     return Regions.of_clusters(grid, codes, words)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsom import _parameters as check
+from sparsom._support import parameters as check
 from sparsom._types import Array, Data
 from sparsom.classifier import SOMClassifier
 from sparsom.plot import _drawing as draw

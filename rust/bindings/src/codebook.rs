@@ -286,11 +286,11 @@ macro_rules! codebook_class {
                     &mut self,
                     py: Python,
                     runner: Runner,
-                    data: (PyRows<$real>, f64, bool),
+                    data: (PyRows<$real>, bool),
                     steps: (Array<i64>, Array<f64>, Array<f64>),
                     rule: PyRule,
                 ) -> PyResult<f64> {
-                    let ((rows, largest_norm, plain), (order, rates, radii)) = (data, steps);
+                    let ((rows, plain), (order, rates, radii)) = (data, steps);
                     let (rows, count) = (rows.view(self.features)?, order.len());
                     let (order, rates, radii) =
                         (indices(&order, count, rows.len)?, sized(&rates, count)?, sized(&radii, count)?);
@@ -307,13 +307,7 @@ macro_rules! codebook_class {
                         let opened = state.ledger.take();
                         let ledger =
                             opened.unwrap_or_else(|| Ledger::open(state.codebook(weights.view()), workers));
-                        online::rescaling::train(
-                            weights,
-                            state.ledger.insert(ledger),
-                            &steps,
-                            largest_norm,
-                            workers,
-                        )
+                        online::rescaling::train(weights, state.ledger.insert(ledger), &steps, workers)
                     })
                 }
             }

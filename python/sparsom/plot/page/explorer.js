@@ -150,7 +150,7 @@ function select(unit) {
   byId("selected").setAttribute("points", outline(unit));
   if (unit === null) {
     const size = `${counted(sum(data.hits), "row")} on ${counted(cells.length, "unit")}.`;
-    const help = "Click a unit for its nearest rows. Scroll to zoom and drag to pan. White units are empty.";
+    const help = "Click a unit for its nearest rows. Scroll to zoom and drag to pan. Where a layer counts rows, empty units are white.";
     byId("details").replaceChildren(element("p", "", size), element("p", "quiet", help));
     return;
   }

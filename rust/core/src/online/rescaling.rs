@@ -34,13 +34,12 @@ struct Moves<T> {
     pulls: Table<T>,
 }
 
-/// Returns the sum of the distances from each row to its winner. No row's squared length may be
-/// above `largest_norm`. The weights are only meaningful after [`Ledger::settle`].
+/// Returns the sum of the distances from each row to its winner. The weights are only meaningful
+/// after [`Ledger::settle`].
 pub fn train<T: Real>(
     weights: &mut WeightsMut<T>,
     ledger: &mut Ledger,
     steps: &Steps<T>,
-    largest_norm: f64,
     workers: &Workers,
 ) -> f64 {
     let (features, padded) = weights.dim();
@@ -60,10 +59,7 @@ pub fn train<T: Real>(
     let (mut old_debts, mut new_debts) = (Vec::new(), Vec::new());
     let mut puller = Puller::new(steps);
 
-    // A smaller scale could make `z_k . x` overflow.
-    let row_norm = if steps.metric == Metric::Cosine { 1.0 } else { largest_norm.max(1.0) };
-    let least_scale =
-        (ledger.norms.iter().fold(row_norm, |most, &norm| norm.max(most)) / T::HUGE).max(1e-140);
+    let mut largest_norm = ledger.norms.iter().fold(1.0, |most, &norm| norm.max(most));
     let per_row = if steps.rows.mostly_zero { steps.rows.stored() / steps.rows.len.max(1) } else { features };
     let shares = widest.min(per_row * padded / LEAST_SHARE).max(1);
     let share = padded.div_ceil(shares).next_multiple_of(GROUP);
@@ -74,6 +70,9 @@ pub fn train<T: Real>(
         let end = if paused { start } else { steps.order.len().min(start + run_length) };
         dispatch!(workers.level, _ => next.load(steps, start..end));
         puller.error += (end - start - next.steps.len()) as f64;
+        // A smaller scale could make `z_k . x` overflow.
+        largest_norm = next.steps.iter().fold(largest_norm, |most, step| step.1.max(most));
+        let least_scale = (largest_norm / T::HUGE).max(1e-140);
         old_debts.clear();
         if ledger.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale)) {
             ledger.begin_era();

@@ -7,7 +7,7 @@ from pathlib import Path
 import joblib
 import psutil
 
-from sparsom import _parameters as check
+from sparsom._support import parameters as check
 
 MAX_THREADS = 1024
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sparsom import _parameters as check
+from sparsom._support import parameters as check
 from sparsom._training.loops import Plan
 from sparsom._training.schedule import Schedule
 from sparsom._types import Data, Metric

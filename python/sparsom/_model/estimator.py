@@ -9,14 +9,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from tqdm.auto import tqdm
 
-from sparsom import _parameters as check
-from sparsom._data.source import Source, check_source
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._engines.base import Engine
-from sparsom._machine import require_memory
-from sparsom._network import Network
-from sparsom._search import Searcher, joined
-from sparsom._storage import Saveable
+from sparsom._model.network import Network
+from sparsom._model.search import Searcher, joined
+from sparsom._model.storage import Saveable
+from sparsom._sources.local import Source, check_source
+from sparsom._support import parameters as check
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
 
 
@@ -98,9 +98,14 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
         network, source = self._fitted, check_source(self, X, reset=False)
         return source, Searcher.on(source, network, self)
 
-    def _nearest(self, X: Data, count: int) -> tuple[Array, Indices]:
+    def _scored(self, X: Data, count: int) -> tuple[Array, Indices, Array]:
+        """The nearest units of the rows that have any value at all, and which rows those are."""
         source, searcher = self._blocks(X)
-        return searcher.nearest_in(source, count)
+        distances, units = searcher.nearest_in(source, count, mark_blank=True)
+        kept = ~np.isnan(distances[:, 0])
+        if not kept.any():
+            raise ValueError("Every value in X is missing, so there is nothing to score.")
+        return (distances, units, kept) if kept.all() else (distances[kept], units[kept], kept)
 
     def fit_predict(self, X: Data, y: Any = None, **arguments: Any) -> Indices:
         """Fit, and return ``labels_``."""
@@ -115,7 +120,8 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
     def kneighbors(self, X: Data, n_neighbors: int = 5) -> tuple[Array, Indices]:
         """``(distances, units)`` of each row's nearest units, nearest first."""
         count = check.count("n_neighbors", n_neighbors, self._fitted.n_units)
-        distances, units = self._nearest(X, count)
+        source, searcher = self._blocks(X)
+        distances, units = searcher.nearest_in(source, count)
         return distances.astype(self._fitted.dtype), units
 
     def transform(self, X: Data) -> Array:
@@ -130,9 +136,11 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
 
     def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
         """The mean distance from the rows to their winners."""
-        distances = self._nearest(X, 1)[0][:, 0]
-        weights = check_sample_weight(sample_weight, len(distances))
-        return float(np.average(distances, weights=weights))
+        distances, _, kept = self._scored(X, 1)
+        weights = check_sample_weight(sample_weight, len(kept))
+        return float(
+            np.average(distances[:, 0], weights=None if weights is None else weights[kept])
+        )
 
     def score(self, X: Data, y: Any = None, sample_weight: Data = None) -> float:
         """Minus the quantization error, so that higher is better."""

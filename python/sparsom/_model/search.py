@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsom._data.rows import Rows, suits_expansion
-from sparsom._data.source import Source
+from sparsom._data.rows import Rows, suits_expansion, values_of, with_values
 from sparsom._engines.base import Engine, LastUpdate, Update
-from sparsom._machine import require_memory
-from sparsom._network import Network
+from sparsom._model.network import Network
+from sparsom._sources.local import Source
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Indices, Matrix
 from sparsom.reference import UnitSums
 
@@ -44,14 +44,24 @@ class Searcher:
     def winners(self, block: Matrix | Rows) -> Indices:
         return self.engine.winners(self.rows(block))[1]
 
-    def nearest(self, block: Matrix, count: int, eligible: Array | None) -> tuple[Array, Indices]:
-        return self.network.nearest(self.engine, block, count, eligible)
+    def nearest(
+        self, block: Matrix, count: int, eligible: Array | None, mark_blank: bool
+    ) -> tuple[Array, Indices]:
+        distances, units = self.network.nearest(self.engine, block, count, eligible)
+        if mark_blank:
+            # Only a row at distance 0, or 1 for the cosine, can be without any value.
+            suspects = np.flatnonzero(distances[:, 0] == (self.network.metric == "cosine"))
+            gaps = with_values(rows := block[suspects], np.isnan(values_of(rows)))
+            distances[suspects[gaps.sum(axis=1) == block.shape[1]]] = np.nan
+        return distances, units
 
     def nearest_in(
-        self, source: Source, count: int, eligible: Array | None = None
+        self, source: Source, count: int, eligible: Array | None = None, mark_blank: bool = False
     ) -> tuple[Array, Indices]:
         require_memory(16 * count * source.shape[0], "The result", "Pass fewer rows at a time.")
-        found = source.map(partial(self.nearest, count=count, eligible=eligible))
+        found = source.map(
+            partial(self.nearest, count=count, eligible=eligible, mark_blank=mark_blank)
+        )
         return joined([distances for distances, _ in found]), joined([units for _, units in found])
 
     def distances(self, block: Matrix) -> Array:

@@ -5,14 +5,14 @@ from typing import Any, cast
 
 import numpy as np
 
-from sparsom import _parameters as check
 from sparsom._data.columns import keep_columns
 from sparsom._data.rows import Rows, check_magnitude, slices, squared_lengths
 from sparsom._engines.base import Engine
 from sparsom._engines.numpy_engine import NumpyEngine
 from sparsom._engines.rust_engine import RustEngine
-from sparsom._machine import require_memory, thread_count
 from sparsom._native import GROUP
+from sparsom._support import parameters as check
+from sparsom._support.machine import require_memory, thread_count
 from sparsom._types import Array, Indices, Matrix, Metric
 from sparsom.reference.search import inverse
 

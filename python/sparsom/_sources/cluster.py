@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.source import Part, Source, add_fields, stack, take_rows
 from sparsom._data.validation import check_matrix
-from sparsom._extras import require
+from sparsom._sources.local import Part, Source, add_fields, stack, take_rows
+from sparsom._support.extras import require
 from sparsom._types import Indices, Matrix
 
 dask = require("dask", "dask")

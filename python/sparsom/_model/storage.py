@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from sparsom._files import PathLike, replacing
-from sparsom._network import Network
+from sparsom._model.network import Network
+from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array
 from sparsom.grid import Grid
 
@@ -63,7 +63,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return value
     if isinstance(value, np.bool_ | np.number):
         return value.item()
-    if isinstance(value, list):
+    if isinstance(value, list | range):
         return each(value)
     if isinstance(value, tuple):
         return {"tuple": each(value)}

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsom import _parameters as check
 from sparsom._data.rows import slices
+from sparsom._support import parameters as check
 from sparsom._types import Array
 
 MOST_LEVELS = 2**16

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom import _parameters as check
 from sparsom._data.rows import slices, squared_lengths, values_of
-from sparsom._machine import require_memory
-from sparsom._network import Network
+from sparsom._model.network import Network
+from sparsom._support import parameters as check
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
 from sparsom.reference.search import inverse
@@ -67,6 +67,19 @@ def _coordinates(weights: Array) -> Array:
     return np.asarray(vectors * np.sqrt(variances.clip(0)))
 
 
+def label_codes(labels: Array) -> tuple[Array, Indices]:
+    """The classes, sorted, and each row's place among them, or -1 where its label is missing."""
+    if labels.dtype == object:
+        # pandas' NA is neither equal nor unequal to itself.
+        same = [label is not None and label == label for label in labels]
+        known = np.array([isinstance(equal, bool | np.bool_) and equal for equal in same], bool)
+    else:
+        known = labels == labels
+    codes = np.full(len(labels), -1)
+    classes, codes[known] = np.unique(labels[known], return_inverse=True)
+    return classes, codes
+
+
 def label_counts(
     units: Indices, n_units: int, codes: Indices, n_labels: int, weights: Array | None = None
 ) -> Any:
@@ -84,13 +97,12 @@ def summarize(units: Indices, n_units: int, values: Data, statistic: str | None)
         statistic = "mean" if values.dtype.kind in "biuf" else "majority"
     check.choice("statistic", statistic, "mean", "median", "min", "max", "sum", "std", "majority")
     if statistic == "majority":
-        known = np.array(
-            [value is not None and (value == value) is True for value in values.tolist()]
-        )
-        labels, codes = np.unique(values[known], return_inverse=True)
-        counts = label_counts(units[known], n_units, codes, len(labels) + 1)
+        labels, codes = label_codes(values)
+        counts = label_counts(units[codes >= 0], n_units, codes[codes >= 0], len(labels) + 1)
         commonest = np.where(counts.sum(axis=1) > 0, counts.argmax(axis=1), -1)
-        return np.append(labels.astype(object), [None])[commonest]
+        return np.array(
+            [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None], object
+        )[commonest]
 
     from scipy.stats import binned_statistic
 

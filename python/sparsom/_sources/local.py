@@ -112,7 +112,7 @@ def as_source(X: Data) -> Source:
     if isinstance(X, Source):
         return X
     if library == "dask" and hasattr(X, "chunks"):
-        from sparsom._data.dask_source import DaskSource
+        from sparsom._sources.cluster import DaskSource
 
         return DaskSource.of_array(X)
     if library == "anndata" and hasattr(X, "obs"):
