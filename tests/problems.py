@@ -6,11 +6,13 @@ from unittest import mock
 
 import numpy as np
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sparsom import _native
 from sparsom._data.rows import Rows
 from sparsom._model.network import Network
 from sparsom.grid import Grid, Neighborhood
+from sparsom.reference.search import direct_distances
 
 # Around the widths of vectors, groups, tiles and strips.
 SHAPES = [(1, 1), (1, 2), (5, 1), (3, 5), (4, 4), (1, 17), (4, 8), (3, 11), (8, 8), (5, 13)]
@@ -57,11 +59,19 @@ def neighborhoods(draw, shapes=SHAPES):
 
 
 @st.composite
-def problems(draw, hostile=True, missing=True, widths=WIDTHS, densities=(0.05, 0.2, 0.6, 1.0)):
+def problems(
+    draw,
+    hostile=True,
+    missing=True,
+    widths=WIDTHS,
+    densities=(0.05, 0.2, 0.6, 1.0),
+    shapes=SHAPES,
+    heights=HEIGHTS,
+):
     """Rows and units. Hostile ones have offsets, mixed scales, outliers, ties and near-ties."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    neighborhood = draw(neighborhoods())
-    n_rows, width = draw(st.sampled_from(HEIGHTS)), draw(st.sampled_from(widths))
+    neighborhood = draw(neighborhoods(shapes))
+    n_rows, width = draw(st.sampled_from(heights)), draw(st.sampled_from(widths))
     n_units, dtype = neighborhood.grid.n_units, draw(st.sampled_from([np.float32, np.float64]))
     X, codebook = rng.normal(size=(n_rows, width)), rng.normal(size=(n_units, width))
     kinds = ["offset", "scales", "outlier", "copies", "near", "zero unit"]
@@ -125,3 +135,17 @@ def documents(n_rows=600, width=4000, words=40, seed=0, dtype=np.float64):
     at = (np.repeat(np.arange(n_rows), words), columns.ravel())
     X = sparse.csr_array((rng.random(n_rows * words) + 0.5, at), shape=(n_rows, width))
     return X.astype(dtype), topics
+
+
+def true_distances(problem, codebook=None):
+    weights = (problem.codebook if codebook is None else codebook).astype(float)
+    return np.array([direct_distances(x.astype(float), weights, problem.metric) for x in problem.X])
+
+
+def assert_same_distances(problem, found, true, rtol=1e-6):
+    """A cosine distance is a difference from 1, so its rounding is absolute."""
+    assert_allclose(found, true, rtol=rtol, atol=1e-7 if problem.metric == "cosine" else 0)
+
+
+def pick(table, units):
+    return np.take_along_axis(table, units.reshape(len(table), -1), axis=1)

@@ -5,26 +5,20 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import RADII, Problem, cloud, documents, problems
+from problems import (
+    RADII,
+    Problem,
+    assert_same_distances,
+    cloud,
+    documents,
+    pick,
+    problems,
+    true_distances,
+)
 from scipy import sparse
 from sparsom import SOM, reference
 from sparsom._engines.base import LastUpdate, Steps, Update
 from sparsom.grid import Grid, Neighborhood
-from sparsom.reference.search import direct_distances
-
-
-def true_distances(problem, codebook=None):
-    weights = (problem.codebook if codebook is None else codebook).astype(float)
-    return np.array([direct_distances(x.astype(float), weights, problem.metric) for x in problem.X])
-
-
-def assert_same_distances(problem, found, true, rtol=1e-6):
-    """A cosine distance is a difference from 1, so its rounding is absolute."""
-    assert_allclose(found, true, rtol=rtol, atol=1e-7 if problem.metric == "cosine" else 0)
-
-
-def pick(table, units):
-    return np.take_along_axis(table, units.reshape(len(table), -1), axis=1)
 
 
 @given(problems(), st.sampled_from([1, 2, 5, 17, 1000]), st.booleans())

@@ -15,6 +15,7 @@ macro_rules! codebook_class {
             };
             use sparsom_core::neighborhood::Neighborhood;
             use sparsom_core::online::{self, Ledger, Steps};
+            use sparsom_core::plane::Plane;
             use sparsom_core::search::{self, LeaveOneOut, Query};
             use sparsom_core::simd::GROUP;
             use sparsom_core::workers::Workers;
@@ -47,7 +48,7 @@ macro_rules! codebook_class {
                 }
 
                 fn settle(&mut self, weights: &mut WeightsMut<$real>, workers: &Workers) {
-                    if let Some(deferred) = self.frames.deferred.take() {
+                    if let Some(deferred) = self.frames.unwritten() {
                         deferred.write(weights, workers);
                         self.frames = Frames::default();
                     }
@@ -60,8 +61,8 @@ macro_rules! codebook_class {
                 fn finish(&mut self, weights: &mut WeightsMut<$real>, workers: &Workers) {
                     self.settle(weights, workers);
                     if self.metric == Metric::Cosine {
-                        codebook::normalize(weights, &self.norms(weights, workers), workers);
-                        self.frames = Frames::default();
+                        let norms = self.norms(weights, workers);
+                        codebook::normalize(weights, &mut self.frames, &norms, workers);
                     }
                 }
             }
@@ -129,8 +130,9 @@ macro_rules! codebook_class {
                     ];
                     let places = [sized(&places[0], units)?, sized(&places[1], units)?];
                     self.write(py, (runner, 8 * features), |state, weights, workers| {
-                        (state.frames, state.ledger) = (Frames::default(), None);
-                        codebook::spread(weights, plane, places, workers)
+                        let plane = Plane::new(plane, places);
+                        plane.write_weights(weights, workers);
+                        (state.frames, state.ledger) = (Frames::on_plane(plane), None);
                     })
                 }
 
@@ -152,7 +154,11 @@ macro_rules! codebook_class {
                         "a copy of the weights",
                     )?;
                     runner.run(py, 8 * copy.len(), |workers| {
-                        state.frames.deferred.iter().for_each(|deferred| deferred.write(&mut copy, workers));
+                        state
+                            .frames
+                            .unwritten()
+                            .iter()
+                            .for_each(|deferred| deferred.write(&mut copy, workers));
                         state.ledger.iter().for_each(|ledger| ledger.clone().settle(&mut copy, workers));
                     })
                 }
@@ -172,7 +178,10 @@ macro_rules! codebook_class {
                     let available =
                         eligible.map_or(units, |marks| marks.iter().filter(|&&mark| mark).count());
                     require((1..=available).contains(&count), "a count between 1 and the number of units")?;
-                    require(rows.mostly_zero || self.state.frames.deferred.is_none(), "a settled codebook")?;
+                    require(
+                        rows.mostly_zero || self.state.frames.unwritten().is_none(),
+                        "a settled codebook",
+                    )?;
                     require(count == 1 || last.is_none(), "one winner with leave-one-out")?;
                     let last = match &last {
                         None => None,

@@ -8,6 +8,7 @@ use fearless_simd::dispatch;
 use ndarray::{ArrayBase, ArrayViewMut2, Axis, Ix2, ViewRepr};
 
 use crate::batch::Deferred;
+use crate::plane::Plane;
 use crate::simd::Real;
 use crate::workers::Workers;
 
@@ -87,13 +88,23 @@ impl<T: Real> Frame<T> {
 pub struct Frames<T> {
     plain: OnceLock<Frame<T>>,
     centered: OnceLock<Frame<T>>,
-    /// Lines that are not written yet. Only sparse, complete rows can be searched meanwhile.
+    /// While its lines are not written, only sparse, complete rows can be searched.
     pub deferred: Option<Deferred>,
+    pub plane: Option<Plane>,
 }
 
 impl<T: Real> Frames<T> {
     pub fn after_update(norms: Vec<f64>, deferred: Option<Deferred>) -> Self {
-        Self { plain: Frame { origin: Vec::new(), norms }.into(), centered: OnceLock::new(), deferred }
+        Self { plain: Frame { origin: Vec::new(), norms }.into(), deferred, ..Self::default() }
+    }
+
+    pub fn on_plane(plane: Plane) -> Self {
+        Self { plane: Some(plane), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn unwritten(&self) -> Option<&Deferred> {
+        self.deferred.as_ref().filter(|deferred| !deferred.is_written)
     }
 }
 
@@ -145,26 +156,6 @@ pub fn rewrite_lines<T: Real>(
     );
 }
 
-/// Lays the units on a plane: `w_k = center + a_k u + b_k v`.
-pub fn spread<T: Real>(
-    weights: &mut WeightsMut<T>,
-    [center, u, v]: [&[f64]; 3],
-    [a, b]: [&[f64]; 2],
-    workers: &Workers,
-) {
-    rewrite_lines(
-        weights,
-        workers,
-        #[inline(always)]
-        |feature, line| {
-            let (center, u, v) = (center[feature], u[feature], v[feature]);
-            for ((weight, a), b) in line.iter_mut().zip(a).zip(b) {
-                *weight = T::of(center + a * u + b * v);
-            }
-        },
-    );
-}
-
 /// Multiplies each unit by its factor.
 #[inline(always)]
 pub fn scale_line<T: Real>(line: &mut [T], factors: &[f64]) {
@@ -174,8 +165,15 @@ pub fn scale_line<T: Real>(line: &mut [T], factors: &[f64]) {
 }
 
 /// Scales the units, whose squared lengths are `norms`, to length 1.
-pub fn normalize<T: Real>(weights: &mut WeightsMut<T>, norms: &[f64], workers: &Workers) {
+pub fn normalize<T: Real>(
+    weights: &mut WeightsMut<T>,
+    frames: &mut Frames<T>,
+    norms: &[f64],
+    workers: &Workers,
+) {
     let factors: Vec<f64> = norms.iter().map(|&norm| inverse_length(norm)).collect();
+    let deferred = frames.deferred.take().map(|written| written.stretched(&factors));
+    *frames = Frames { deferred, ..Frames::default() };
     rewrite_lines(
         weights,
         workers,

@@ -10,6 +10,7 @@ pub mod codebook;
 pub mod libsvm;
 pub mod neighborhood;
 pub mod online;
+pub mod plane;
 mod products;
 pub mod rows;
 pub mod search;

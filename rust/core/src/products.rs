@@ -132,35 +132,56 @@ pub fn write_tiled<T: Real>(row: &[T], index: usize, tiles: &mut [T]) {
     }
 }
 
-/// `sums[i] += values[i] * strip`.
+/// `sums[i] <- add_term(strip, values[i], sums[i])`.
 #[inline(always)]
 fn add_outer<T: Real, S: Simd, const V: usize>(
     sums: &mut [[Vector<T, S>; V]; TILE],
     values: &[T; TILE],
     strip: [Vector<T, S>; V],
+    add_term: impl Fn(Vector<T, S>, T, Vector<T, S>) -> Vector<T, S>,
 ) {
     for (sums, &value) in sums.iter_mut().zip(values) {
         for (sum, vector) in sums.iter_mut().zip(strip) {
-            *sum = vector.mul_add(value, *sum);
+            *sum = add_term(vector, value, *sum);
         }
     }
 }
 
-/// `out[row][k] = x . w_k` for dense rows, laid out by [`write_tiled`].
+/// Like [`sum_terms`], for dense rows laid out by [`write_tiled`].
 #[inline(always)]
-pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &Weights<T>, tiles: &[T], out: &mut WeightsMut<T>) {
+pub fn dense_sums<T: Real, S: Simd>(
+    simd: S,
+    weights: &Weights<T>,
+    tiles: &[T],
+    out: &mut WeightsMut<T>,
+    add_term: impl Fn(Vector<T, S>, T, Vector<T, S>) -> Vector<T, S> + Copy,
+) {
     let (weights, (features, padded)) = (*weights, weights.dim());
     in_tile_strips!(padded, T, S, |first, V| {
         for (index, tile) in tiles.chunks_exact(TILE * features).enumerate() {
             let mut sums = [[splat(simd, T::ZERO); V]; TILE];
             for (feature, values) in tile.as_chunks::<TILE>().0.iter().enumerate() {
-                add_outer::<T, S, V>(&mut sums, values, load_strip(simd, line(&weights, feature), first));
+                let strip = load_strip(simd, line(&weights, feature), first);
+                add_outer::<T, S, V>(&mut sums, values, strip, add_term);
             }
             for (row, sums) in sums.iter().enumerate() {
                 store::<T, S>(sums, &mut line_mut(out, index * TILE + row)[first..]);
             }
         }
     });
+}
+
+/// `out[row][k] = x . w_k` for dense rows.
+#[inline(always)]
+pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &Weights<T>, tiles: &[T], out: &mut WeightsMut<T>) {
+    dense_sums(
+        simd,
+        weights,
+        tiles,
+        out,
+        #[inline(always)]
+        |weight, value, sum| weight.mul_add(value, sum),
+    );
 }
 
 #[inline(always)]
@@ -234,7 +255,13 @@ pub fn add_dense_rows<T: Real, S: Simd>(
             let mut sums = [[splat(simd, T::ZERO); V]; TILE];
             for &row in &moving {
                 let strip = load_strip(simd, line(&factors, row), first);
-                add_outer::<T, S, V>(&mut sums, &pieces[row * per_row + piece], strip);
+                add_outer::<T, S, V>(
+                    &mut sums,
+                    &pieces[row * per_row + piece],
+                    strip,
+                    #[inline(always)]
+                    |factor, value, sum| factor.mul_add(value, sum),
+                );
             }
             for (offset, mut sums) in sums.into_iter().enumerate() {
                 if piece * TILE + offset < features {

@@ -35,6 +35,13 @@ impl<'a, T: Real> Rows<'a, T> {
         }
     }
 
+    /// The mean number of non-zeros in a few rows, which is the same for either storage.
+    pub fn typical_nonzeros(&self) -> usize {
+        let sample = (0..self.len).step_by(self.len / 16 + 1);
+        let count = |row| self.get(row).values().iter().filter(|&&value| value != T::ZERO).count();
+        sample.clone().map(count).sum::<usize>() / sample.len().max(1)
+    }
+
     /// How many values are stored, as a measure of work.
     pub fn stored(&self) -> usize {
         match self.storage {
@@ -180,8 +187,15 @@ impl<T: Real> Lists<T> {
     }
 
     #[inline(always)]
+    pub fn push_all(&mut self, entries: impl Iterator<Item = Entry<T>>) {
+        self.entries.truncate(self.all().len());
+        self.entries.extend(entries);
+        self.ends.push(self.entries.len());
+    }
+
+    #[inline(always)]
     pub fn push_nonzero(&mut self, row: Row<T>) {
-        self.push(row, |_, value| value.wide().abs() > 0.0);
+        self.push(row, |_, value| value.is_nonzero());
     }
 
     #[inline(always)]

@@ -28,6 +28,12 @@ pub trait Real: SimdFloatElement + Send + Sync + 'static {
         self.wide().is_nan()
     }
 
+    /// Neither zero nor missing.
+    #[inline(always)]
+    fn is_nonzero(self) -> bool {
+        self.wide().abs() > 0.0
+    }
+
     #[inline(always)]
     fn flushed(value: f64) -> Self {
         Self::of(if value.abs() < Self::NEGLIGIBLE { 0.0 } else { value })
@@ -131,6 +137,14 @@ pub fn store<T: Real, S: Simd>(vectors: &[Vector<T, S>], out: &mut [T]) {
     for (v, vector) in vectors.iter().enumerate() {
         vector.store_slice(&mut out[v * lanes..][..lanes]);
     }
+}
+
+/// Reads each lane of `pairs`, and `pair`, as two `i16`, and adds their dot product to the `i32`
+/// in that lane of `sums`.
+#[inline(always)]
+pub fn add_pair_products<S: Simd>(simd: S, pairs: S::f32s, pair: f32, sums: S::f32s) -> S::f32s {
+    let (pairs, pair): (S::i16s, S::i16s) = (pairs.bitcast(), S::f32s::splat(simd, pair).bitcast());
+    (sums.bitcast::<S::i32s>() + pairs.pairwise_dot_product(pair)).bitcast()
 }
 
 /// The smallest of `values`, whose length is a multiple of [`GROUP`].

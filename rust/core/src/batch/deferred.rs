@@ -7,6 +7,8 @@
 //! ```text
 //! x . w_k = sum_c h(c, k) (x . s_c) / n_k
 //! ```
+//!
+//! The last update writes every line, and keeps the sums all the same, as a faster way to search.
 
 use fearless_simd::{Simd, dispatch};
 use ndarray::Axis;
@@ -36,6 +38,9 @@ pub struct Deferred {
     rare: Vec<bool>,
     neighborhood: Neighborhood,
     blend: Blend,
+    pub is_written: bool,
+    /// What each unit was scaled by after it was written, or nothing.
+    stretch: Vec<f64>,
 }
 
 impl Deferred {
@@ -49,7 +54,9 @@ impl Deferred {
     pub(super) fn pays(update: &Update, rows: usize) -> bool {
         let (units, features) = (update.sums.len, update.sums.width);
         let mostly_rare = update.sums.stored() < features * units / 16;
-        mostly_rare && 6 * features + update.sums.stored() > (rows + units) * update.neighborhood.taps()
+        mostly_rare
+            && 6 * features + update.sums.stored()
+                > rows.saturating_add(units).saturating_mul(update.neighborhood.taps())
     }
 
     pub(super) fn new(
@@ -58,6 +65,7 @@ impl Deferred {
         rare: Vec<bool>,
         neighborhood: Neighborhood,
         blend: Blend,
+        is_written: bool,
     ) -> Self {
         let features = rare.len();
         Self {
@@ -68,7 +76,15 @@ impl Deferred {
             rare,
             neighborhood,
             blend,
+            is_written,
+            stretch: Vec::new(),
         }
+    }
+
+    pub fn stretched(mut self, factors: &[f64]) -> Self {
+        self.stretch.resize(factors.len(), 1.0);
+        self.stretch.iter_mut().zip(factors).for_each(|(stretch, factor)| *stretch *= factor);
+        self
     }
 
     #[inline(always)]
@@ -203,6 +219,7 @@ impl<'a> DeferredDots<'a> {
         {
             *dot = new * sum + kept;
         }
+        self.dots.iter_mut().zip(&self.deferred.stretch).for_each(|(dot, stretch)| *dot *= stretch);
         &self.dots
     }
 }

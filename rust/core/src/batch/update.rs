@@ -6,6 +6,7 @@ use ndarray::Axis;
 use super::columns::Columns;
 use super::deferred::Deferred;
 use super::smooth::Smoother;
+use super::sums::UnitSums;
 use crate::buffer::{Buffer, collect, filled};
 use crate::codebook::{Frames, WeightsMut, add_up, line_mut, lines_per_task};
 use crate::neighborhood::Neighborhood;
@@ -100,7 +101,7 @@ pub fn update<T: Real>(
     // Old weights that were never written must now be carried along, or written after all.
     let forgets = update.gaps.is_none() && update.inertia.iter().all(|&inertia| inertia == 0.0);
     let (mut carried, mut kept) = (None, Vec::new());
-    if let Some(before) = frames.deferred.take() {
+    if let Some(before) = frames.deferred.take().filter(|before| !before.is_written) {
         carried = if forgets { before.carry_unreached(&update.sums, &complete.totals) } else { None };
         if carried.is_some() {
             complete.old.fill(0.0)
@@ -110,7 +111,8 @@ pub fn update<T: Real>(
         kept = before.columns;
     }
     let stands_alone = forgets && complete.old.iter().all(|&old| old == 0.0);
-    let defer = stands_alone && update.next_search.is_some_and(|rows| Deferred::pays(update, rows));
+    let rows = update.next_search.unwrap_or(update.counts.iter().sum::<f64>() as usize);
+    let (keep_sums, write_all) = (stands_alone && Deferred::pays(update, rows), update.next_search.is_none());
     let sums = carried.as_ref().map_or(update.sums, |all| all.rows(features));
 
     let step = lines_per_task(features);
@@ -128,7 +130,7 @@ pub fn update<T: Real>(
         |(smoother, columns, gaps), (task, (((mut lines, norms), kept), rare))| {
             let wanted = task * step..task * step + lines.nrows();
             columns.gather(&sums, wanted.clone());
-            if defer {
+            if keep_sums {
                 let is_rare = |column: &[Entry<f64>]| Deferred::is_rare(column, update.counts.len());
                 rare.iter_mut().enumerate().for_each(|(local, rare)| *rare = is_rare(columns.get(local)));
                 kept.copy_some(columns, is_rare);
@@ -137,7 +139,7 @@ pub fn update<T: Real>(
                 gaps.gather(all, wanted);
             }
             dispatch!(workers.level, simd => {
-                for local in (0..lines.nrows()).filter(|&local| !rare[local]) {
+                for local in (0..lines.nrows()).filter(|&local| write_all || !rare[local]) {
                     let own;
                     let blend = if gaps.get(local).is_empty() {
                         &complete
@@ -151,12 +153,18 @@ pub fn update<T: Real>(
         },
     );
     let mut norms = add_up(&norms, padded);
-    let deferred = defer.then(|| {
-        let sums = carried.unwrap_or_else(|| super::UnitSums::copy_of(&update.sums));
-        let deferred = Deferred::new(sums, kept, rare, update.neighborhood.clone(), complete.clone());
-        deferred.add_norms(&mut norms, workers);
-        deferred
+    let deferred = keep_sums.then(|| {
+        // Only unwritten lines need the sums by unit too.
+        let sums = if write_all {
+            UnitSums::default()
+        } else {
+            carried.unwrap_or_else(|| UnitSums::copy_of(&update.sums))
+        };
+        Deferred::new(sums, kept, rare, update.neighborhood.clone(), complete.clone(), write_all)
     });
+    if let Some(deferred) = deferred.as_ref().filter(|_| !write_all) {
+        deferred.add_norms(&mut norms, workers);
+    }
     *frames = Frames::after_update(norms, deferred);
     complete.totals
 }

@@ -1,7 +1,7 @@
 //! Distances in `f64`, from differences. A group of units shares its cache lines, so all of
 //! them are measured for the price of one.
 
-use super::screen::Screen;
+use super::dots::Multiplier;
 use crate::codebook::{Metric, inverse_length, line};
 use crate::rows::{Lists, Row};
 use crate::simd::{GROUP, Real, prefetch};
@@ -10,7 +10,7 @@ use crate::simd::{GROUP, Real, prefetch};
 const CANCELLED: f64 = 1e-9;
 
 pub struct Exact<'a, T> {
-    screen: &'a Screen<'a, T>,
+    source: &'a Multiplier<'a, T>,
     row: usize,
     /// The group whose `measures` are known, and whether every feature was visited for them.
     known: Option<(usize, bool)>,
@@ -19,25 +19,62 @@ pub struct Exact<'a, T> {
     covered: [f64; GROUP],
     nonzero: Lists<T>,
     dense: Vec<T>,
+    row_scale: f64,
 }
 
 impl<'a, T: Real> Exact<'a, T> {
-    pub fn new(screen: &'a Screen<'a, T>) -> Self {
+    pub fn new(source: &'a Multiplier<'a, T>) -> Self {
         let (measures, covered) = ([0.0; GROUP], [0.0; GROUP]);
-        Self { screen, row: 0, known: None, measures, covered, nonzero: Lists::default(), dense: Vec::new() }
+        Self {
+            source,
+            row: 0,
+            known: None,
+            measures,
+            covered,
+            nonzero: Lists::default(),
+            dense: Vec::new(),
+            row_scale: 0.0,
+        }
     }
 
     #[inline(always)]
     pub fn start(&mut self, row: usize) {
         (self.row, self.known) = (row, None);
         self.nonzero.clear();
+        self.dense.clear();
+    }
+
+    /// For one unit whose weights lie side by side, padded with zeros to whole groups.
+    #[inline(always)]
+    fn measure_alone(&mut self, weights: &[T]) -> f64 {
+        let (row, metric) = (self.source.rows.get(self.row), self.source.codebook.metric);
+        if self.dense.is_empty() {
+            self.dense.resize(weights.len(), T::ZERO);
+            row.write_dense(&mut self.dense[..self.source.rows.width]);
+            self.row_scale =
+                if metric == Metric::Cosine { inverse_length(row.squared_length()) } else { 0.0 };
+        }
+        let (mut terms, mut present) = ([0.0; GROUP], [0.0; GROUP]);
+        for (values, weights) in self.dense.as_chunks::<GROUP>().0.iter().zip(weights.as_chunks::<GROUP>().0)
+        {
+            for lane in 0..GROUP {
+                let (x, w) = (values[lane].wide(), weights[lane].wide());
+                let (x, w) = if x.is_nan() { (0.0, 0.0) } else { (x, w) };
+                terms[lane] += term(metric, x, w);
+                present[lane] += if metric == Metric::Cosine { w * w } else { 0.0 };
+            }
+        }
+        finish(metric, terms.iter().sum(), self.row_scale, present.iter().sum())
     }
 
     /// The squared Euclidean distance, or `1 - cos`, from the current row to `unit`.
     #[inline(always)]
     pub fn measure(&mut self, unit: usize, deferred_dots: &[f64]) -> f64 {
+        if let Some(coarse) = self.source.coarse.as_ref().filter(|coarse| !coarse.units.is_empty()) {
+            return self.measure_alone(coarse.units.line(unit));
+        }
         let (group, lane) = (unit / GROUP, unit % GROUP);
-        let mut everywhere = !self.screen.rows.mostly_zero;
+        let mut everywhere = !self.source.rows.mostly_zero;
         loop {
             if self.known != Some((group, everywhere)) {
                 self.measure_group(group, everywhere, deferred_dots);
@@ -51,16 +88,16 @@ impl<'a, T: Real> Exact<'a, T> {
 
     #[inline(always)]
     fn has_cancelled(&self, unit: usize) -> bool {
-        let left = match self.screen.codebook.metric {
+        let left = match self.source.codebook.metric {
             Metric::Euclidean => self.measures[unit % GROUP],
             Metric::Cosine => self.covered[unit % GROUP],
         };
-        left < CANCELLED * self.screen.frame.norms[unit]
+        left < CANCELLED * self.source.frame.norms[unit]
     }
 
     #[inline(always)]
     fn measure_group(&mut self, group: usize, everywhere: bool, deferred_dots: &[f64]) {
-        let Screen { rows, codebook, frame, .. } = self.screen;
+        let Multiplier { rows, codebook, frame, .. } = self.source;
         let row = rows.get(self.row);
         let mut sums = Sums { terms: [0.0; GROUP], present: [0.0; GROUP], missing: [0.0; GROUP] };
         let weights = |feature| &line(&codebook.weights, feature).as_chunks::<GROUP>().0[group];
@@ -78,7 +115,7 @@ impl<'a, T: Real> Exact<'a, T> {
         } else {
             if self.nonzero.is_empty() {
                 let deferred =
-                    |feature| codebook.frames.deferred.as_ref().is_some_and(|lines| lines.holds(feature));
+                    |feature| codebook.frames.unwritten().is_some_and(|lines| lines.holds(feature));
                 self.nonzero.push(row, |feature, value| (value != T::ZERO) & !deferred(feature));
                 self.nonzero.push(row, |feature, value| (value != T::ZERO) & deferred(feature));
             }
@@ -99,14 +136,25 @@ impl<'a, T: Real> Exact<'a, T> {
             // Where the row is zero, the unit's own weights are the difference.
             let unvisited = if everywhere { 0.0 } else { norm - sums.missing[lane] - sums.present[lane] };
             self.covered[lane] = if everywhere { sums.present[lane] } else { norm - sums.missing[lane] };
-            self.measures[lane] = match codebook.metric {
-                Metric::Euclidean => sums.terms[lane] + unvisited,
-                Metric::Cosine => {
-                    (1.0 - sums.terms[lane] * row_scale * inverse_length(self.covered[lane])).max(0.0)
-                }
-            };
+            let rest = if codebook.metric == Metric::Euclidean { unvisited } else { 0.0 };
+            self.measures[lane] =
+                finish(codebook.metric, sums.terms[lane] + rest, row_scale, self.covered[lane]);
         }
         self.known = Some((group, everywhere));
+    }
+}
+
+#[inline(always)]
+fn term(metric: Metric, x: f64, w: f64) -> f64 {
+    if metric == Metric::Euclidean { (x - w) * (x - w) } else { x * w }
+}
+
+#[inline(always)]
+fn finish(metric: Metric, terms: f64, row_scale: f64, unit_norm: f64) -> f64 {
+    if metric == Metric::Euclidean {
+        terms
+    } else {
+        (1.0 - terms * row_scale * inverse_length(unit_norm)).max(0.0)
     }
 }
 
@@ -128,7 +176,7 @@ impl Sums {
                 self.missing[lane] += w * w;
             } else {
                 self.present[lane] += w * w;
-                self.terms[lane] += if metric == Metric::Euclidean { (x - w) * (x - w) } else { x * w };
+                self.terms[lane] += term(metric, x, w);
             }
         }
     }

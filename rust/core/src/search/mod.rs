@@ -1,9 +1,11 @@
 //! The nearest units of each row, split between threads by rows.
 //!
-//! A fast screen estimates every distance in the data's precision, with a bound on its error.
+//! A fast screen estimates every distance, in 16 bits or in the data's precision, with a bound on its error.
 //! Only the units that the bound cannot rule out are measured again, in `f64`. So the winner
 //! does not depend on the screen's rounding, however far from the origin the data lies.
 
+mod coarse;
+mod dots;
 mod exact;
 mod few_units;
 mod leave_one_out;
@@ -46,8 +48,9 @@ pub fn nearest<T: Real>(
     (units, distances): (&mut [i64], &mut [f64]),
     workers: &Workers,
 ) {
-    let screen = Screen::new(rows, codebook, query.eligible, workers);
-    let (step, count) = (screen.block_rows(workers.threads), query.count);
+    let mut screen = Screen::new(rows, codebook, query.eligible, workers);
+    screen.take_shortcuts(query.count, workers);
+    let (step, count) = (screen.source.block_rows(workers.threads), query.count);
     let only_winners = count == 1 && !query.exact_distances && query.eligible.is_none();
     let first_pass = only_winners && FewUnits::suits(&rows, &codebook);
     let per_task =
@@ -57,7 +60,7 @@ pub fn nearest<T: Real>(
         tasks.take_while(|_| !workers.is_cancelled()),
         || {
             let few_units = first_pass.then(|| FewUnits::new(rows, codebook));
-            (few_units, screen.block(step), Exact::new(&screen), Selector::new(query, codebook))
+            (few_units, screen.source.block(step), Exact::new(&screen.source), Selector::new(query, codebook))
         },
         |(few_units, block, exact, selector), (task, (units, distances))| {
             let (first, len) = (task * per_task / count, units.len() / count);
@@ -70,7 +73,7 @@ pub fn nearest<T: Real>(
                 let mut end = 0;
                 while let Some(start) = (end..len).find(|&row| units[row * count] < 0) {
                     end = start + (start..len).take(step).take_while(|&row| units[row * count] < 0).count();
-                    screen.multiply(simd, block, first + start..first + end);
+                    screen.source.multiply(simd, block, first + start..first + end);
                     for row in start..end {
                         let (estimates, found) = (screen.estimates(simd, block, row - start), row * count..(row + 1) * count);
                         exact.start(first + row);
@@ -85,13 +88,13 @@ pub fn nearest<T: Real>(
 /// Writes the distance from each row to each unit.
 pub fn distances<T: Real>(rows: Rows<T>, codebook: Codebook<T>, out: &mut [T], workers: &Workers) {
     let screen = Screen::new(rows, codebook, None, workers);
-    let step = screen.block_rows(workers.threads);
+    let step = screen.source.block_rows(workers.threads);
     workers.each(
         out.chunks_mut(step * codebook.units).enumerate().take_while(|_| !workers.is_cancelled()),
-        || (screen.block(step), Exact::new(&screen)),
+        || (screen.source.block(step), Exact::new(&screen.source)),
         |(block, exact), (task, out)| {
             dispatch!(workers.level, simd => {
-                screen.multiply(simd, block, task * step..task * step + out.len() / codebook.units);
+                screen.source.multiply(simd, block, task * step..task * step + out.len() / codebook.units);
                 for (local, out) in out.chunks_mut(codebook.units).enumerate() {
                     exact.start(task * step + local);
                     write_distances(simd, &screen.estimates(simd, block, local), exact, codebook.metric, out);

@@ -41,6 +41,7 @@ impl<'a> Selector<'a> {
     ) {
         self.shortlist(simd, row, estimates);
         if let ([only], false) = (&self.candidates[..], self.query.exact_distances)
+            && estimates.may_stand
             && estimates.error < 1e-3 * only.measure
         {
             (units[0], distances[0]) = (only.unit as i64, distance(self.metric, only.measure));
