@@ -123,12 +123,9 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
         (kept, divisor), known = self._settings(), self.training_rows_
         shape, by_feature = (rows.shape[0], known.shape[0]), sparse.csr_array(known.T)
         if shape[0] * kept > 2**22:
-            mean_count = (
-                (_sample(rows).sign() @ by_feature.sign())
-                .count_nonzero(axis=1)
-                .clip(max=kept)
-                .mean()
-            )
+            sample = _sample(rows, int(np.clip(2**24 // shape[1], 8, SAMPLE_ROWS)))
+            counts = (sample.sign() @ by_feature.sign()).count_nonzero(axis=1)
+            mean_count = counts.clip(max=kept).mean()
             _require_room(shape[0] * mean_count, rows.dtype)
         if self.backend == "numpy":
             wide = (matrix.astype(np.float64) for matrix in (rows, known))
@@ -148,8 +145,8 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
         return sparse.csr_array((values, columns, indptr), shape=shape)
 
 
-def _sample(rows: Matrix) -> Matrix:
-    return rows[:: (rows.shape[0] // SAMPLE_ROWS + 1) | 1]
+def _sample(rows: Matrix, count: int = SAMPLE_ROWS) -> Matrix:
+    return rows[:: (rows.shape[0] // count + 1) | 1]
 
 
 def _require_room(entries: float, dtype: np.dtype[Any]) -> None:

@@ -104,7 +104,7 @@ def numbasom(X, shape, algorithm):
 
 def timed(call):
     time.sleep(0.2)  # lets the last library's threads stop spinning
-    return best_time(call, 3, budget=2)
+    return best_time(call, 10, budget=2)
 
 
 def multiply_add_rate(dtype):
@@ -127,7 +127,7 @@ def training(sets, algorithm, cells):
     for name, shape, dtype in cells:
         X = sets[name].astype(dtype)
         peer = sparse_som if sparse.issparse(X) else fastersom if algorithm == "batch" else numbasom
-        peer(X[:20], (2, 2), algorithm)  # imports and compiles
+        peer(X[:50], SMALL, algorithm)  # imports and compiles
         settings = PROTOCOL | {
             "radius": (shape[0] / 2, 0.5),
             "algorithm": algorithm,

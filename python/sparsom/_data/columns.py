@@ -43,8 +43,11 @@ def used_columns(matrix: Matrix) -> Indices:
 
 def blank_columns(matrix: Matrix) -> Indices:
     """The columns that are missing in every row."""
-    first = to_csr(matrix[:1])
-    candidates = first.indices[np.isnan(first.data)].astype(np.intp)
+    if sparse.issparse(matrix):
+        first = slice(*matrix.indptr[:2])
+        candidates = matrix.indices[first][np.isnan(matrix.data[first])].astype(np.intp)
+    else:
+        candidates = np.flatnonzero(np.isnan(matrix[:1]))
     if not len(candidates):
         return np.arange(0)
     gaps = with_values(part := matrix[:, candidates], np.isnan(values_of(part)))

@@ -1,6 +1,7 @@
 """Runs the Rust kernels."""
 
 import os
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,10 @@ class RustEngine:
         self._codebook = kind(lines, n_units, metric == "cosine")
         self._shape = (n_units, len(lines))
         self._dtype = lines.dtype
+
+    @cached_property
+    def _no_gaps(self) -> Matrix:
+        return sparse.csr_array(self._shape)
 
     @property
     def _runner(self) -> tuple[int, str]:
@@ -72,7 +77,7 @@ class RustEngine:
             starts = starts.astype(np.int32) if len(values) < 2**31 else starts
             return sparse.csr_array((values, columns, starts), shape=self._shape), counts
 
-        gaps = add_up(gaps=True)[0] if rows.has_missing else sparse.csr_array(self._shape)
+        gaps = add_up(gaps=True)[0] if rows.has_missing else self._no_gaps
         return UnitSums(*add_up(gaps=False), gaps)
 
     def batch_update(self, won: UnitSums, update: Update) -> Array:

@@ -73,7 +73,7 @@ def online_epochs(
         done, error = epoch * len(shown), 0.0
         orders = [rng.permutation(own) if plan.shuffle else own for own in data.by_block(shown)]
         visits = (
-            (index, block, np.array_split(orders[index], rounds)[turn])
+            (index, block, _share(orders[index], turn, rounds))
             for turn in range(rounds)
             for index, block in enumerate(data.source.blocks())
         )
@@ -91,6 +91,10 @@ def online_epochs(
                 error += searcher.engine.online_steps(rows, steps)
             done += len(order)
         yield error / len(shown)
+
+
+def _share(order: Indices, turn: int, rounds: int) -> Indices:
+    return order[len(order) * turn // rounds : len(order) * (turn + 1) // rounds]
 
 
 def rows_shown(n_rows: int, sample_weight: Array | None, rng: np.random.Generator) -> Indices:

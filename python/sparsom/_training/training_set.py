@@ -59,6 +59,8 @@ class TrainingSet:
 
     def by_block(self, rows: Indices) -> list[Indices]:
         """Ascending row numbers, as numbers within each block."""
+        if len(self.starts) == 2:
+            return [rows]
         parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         return [part - start for part, start in zip(parts, self.starts, strict=False)]
 
