@@ -16,7 +16,7 @@ from problems import (
     true_distances,
 )
 from scipy import sparse
-from sparsom import SOM, reference
+from sparsom import SOM, reference, verify
 from sparsom._engines.base import LastUpdate, Steps, Update
 from sparsom.grid import Grid, Neighborhood
 
@@ -105,6 +105,16 @@ def test_leave_one_out_winners(problem, radius, weighted):
         found, plain, chosen, best = leave_one_out_search(problem, engine, network.weights, last)
     assert_same_distances(problem, chosen, best)
     assert_same_distances(problem, found, plain, rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("seed", range(10))
+def test_leave_one_out_where_cosine_rows_cancel(seed, dtype):
+    """Without its own row, each unit points away from it."""
+    X = np.random.default_rng(seed).normal(size=(3, 4))
+    X = np.vstack([X, -X[:2]]).astype(dtype)
+    settings = {"metric": "cosine", "radius": (50, 50), "epochs": 3, "random_state": 0}
+    assert verify(X, SOM((1, 2), **settings)).passed
 
 
 @given(

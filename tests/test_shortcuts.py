@@ -1,5 +1,7 @@
 """The search's shortcuts, which need larger inputs than most properties draw, stay exact."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -87,3 +89,22 @@ def test_every_step_of_a_large_fit_agrees(kind, dtype, metric):
     assert verify(X, som).passed
     one, three = (som.set_params(n_threads=n).fit(X).history_ for n in (1, 3))
     assert_array_equal(one, three)
+
+
+def test_sums_that_cancel_do_not_mislead_the_search():
+    rows = np.kron(np.eye(12), np.ones(200)) * np.random.default_rng(0).normal(size=(12, 2400))
+    init = np.zeros((48, 2400))
+    init[0::4], init[2::4] = rows, -rows
+    som = SOM((1, 48), metric="cosine", init=init, epochs=1, radius=(1.5, 1.5))
+    som.fit(np.vstack([rows, -rows]))
+    assert_array_equal(
+        som.predict(som.codebook_[1::4]), copy.deepcopy(som).predict(som.codebook_[1::4])
+    )
+
+
+def test_sums_that_underflow_do_not_mislead_the_search():
+    X, init = np.kron(np.eye(16), np.ones(200)), np.zeros((48, 3200))
+    init[1::3] = X
+    som = SOM((1, 48), metric="cosine", init=init, epochs=1, radius=(1.5, 1.5))
+    som.fit(X, sample_weight=np.where(np.arange(16) == 5, 1e-250, 1))
+    assert som.predict((X[[5]] + 0.1 * X[[0]]) * 1e-100)[0] in (15, 16, 17)

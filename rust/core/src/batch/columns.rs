@@ -41,21 +41,17 @@ impl Columns {
         self.starts.pop();
     }
 
-    /// Becomes `other`, with only the columns that `wanted` accepts filled in.
-    pub fn copy_some(&mut self, other: &Self, wanted: impl Fn(&[Entry<f64>]) -> bool) {
+    /// Becomes `other`, with only the columns that `wanted` marks filled in.
+    pub fn copy_some(&mut self, other: &Self, wanted: &[bool]) {
         self.entries.clear();
         self.starts.clear();
         self.starts.push(0);
-        for column in (0..other.len()).map(|column| other.get(column)) {
-            if wanted(column) {
-                self.entries.extend_from_slice(column);
+        for (column, &wanted) in wanted.iter().enumerate() {
+            if wanted {
+                self.entries.extend_from_slice(other.get(column));
             }
             self.starts.push(self.entries.len());
         }
-    }
-
-    pub fn len(&self) -> usize {
-        self.starts.len().saturating_sub(1)
     }
 
     #[inline(always)]

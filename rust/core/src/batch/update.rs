@@ -112,7 +112,14 @@ pub fn update<T: Real>(
     }
     let stands_alone = forgets && complete.old.iter().all(|&old| old == 0.0);
     let rows = update.next_search.unwrap_or(update.counts.iter().sum::<f64>() as usize);
-    let (keep_sums, write_all) = (stands_alone && Deferred::pays(update, rows), update.next_search.is_none());
+    // Beside written lines, the sums must give the same products: no underflow, and no cancelling.
+    let write_all = update.next_search.is_none();
+    let may_underflow = write_all && complete.new.iter().any(|&new| new > 1e20);
+    let keep_sums = stands_alone && !may_underflow && Deferred::pays(update, rows);
+    let is_rare = |column: &[Entry<f64>]| {
+        let one_sign = || column.iter().all(|entry| (entry.value > 0.0) == (column[0].value > 0.0));
+        Deferred::is_rare(column, update.counts.len()) && (!write_all || one_sign())
+    };
     let sums = carried.as_ref().map_or(update.sums, |all| all.rows(features));
 
     let step = lines_per_task(features);
@@ -131,9 +138,8 @@ pub fn update<T: Real>(
             let wanted = task * step..task * step + lines.nrows();
             columns.gather(&sums, wanted.clone());
             if keep_sums {
-                let is_rare = |column: &[Entry<f64>]| Deferred::is_rare(column, update.counts.len());
                 rare.iter_mut().enumerate().for_each(|(local, rare)| *rare = is_rare(columns.get(local)));
-                kept.copy_some(columns, is_rare);
+                kept.copy_some(columns, rare);
             }
             if let Some(all) = &update.gaps {
                 gaps.gather(all, wanted);

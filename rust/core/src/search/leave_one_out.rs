@@ -38,7 +38,26 @@ impl LeaveOneOut<'_> {
 }
 
 impl Share {
-    /// The measure to `w - fraction * x`, rescaled. It is never below `measure`, and grows with it.
+    /// Whether the result grows with the measure. It need not where a cosine unit's rows cancel.
+    #[inline(always)]
+    fn keeps_order(self, metric: Metric) -> bool {
+        metric == Metric::Euclidean || self.fraction < 0.99 * self.unit_length || self.fraction == 0.0
+    }
+
+    /// A bound on [`Self::without`] for any measure from this one up.
+    #[inline(always)]
+    pub fn at_least(self, metric: Metric, measure: f64) -> f64 {
+        if self.keeps_order(metric) { self.without(metric, measure) } else { measure }
+    }
+
+    /// A bound on [`Self::without`], and its rounding, for any measure up to this one.
+    #[inline(always)]
+    pub fn at_most(self, metric: Metric, measure: f64) -> f64 {
+        let rounding = if metric == Metric::Cosine && self.fraction > 0.0 { 1e-13 } else { 0.0 };
+        rounding + if self.keeps_order(metric) { self.without(metric, measure) } else { 2.0 }
+    }
+
+    /// The measure to `w - fraction * x`, rescaled. It is never below `measure`.
     #[inline(always)]
     pub fn without(self, metric: Metric, measure: f64) -> f64 {
         let Self { fraction, unit_length } = self;

@@ -28,8 +28,8 @@ pub struct Estimates<'a, T> {
     pub least: T,
     /// The part of `x . w_k` in the features whose weights are deferred, or nothing.
     pub deferred_dots: &'a [f64],
-    /// Whether an estimate may be reported. 16 bits are too few for users of `f64`.
-    pub may_stand: bool,
+    /// 16 bits are too few for users of `f64`.
+    suits_precision: bool,
     pub error: f64,
     relative: f64,
     offset: f64,
@@ -51,6 +51,12 @@ impl<T: Real> Estimates<'_, T> {
     #[inline(always)]
     pub fn at_most(&self, score: T) -> f64 {
         (self.measure(score) + self.error).max(0.0) * (1.0 + 2.0 * self.relative)
+    }
+
+    /// Whether this estimate is good enough to be given out as a distance.
+    #[inline(always)]
+    pub fn may_report(&self, measure: f64) -> bool {
+        self.suits_precision && self.error < (1e-3 - self.relative) * measure
     }
 
     /// The first unit from `start` on whose true measure may be at most `limit`.
@@ -160,7 +166,7 @@ impl<'a, T: Real> Screen<'a, T> {
             scores,
             least,
             deferred_dots,
-            may_stand: !is_coarse || size_of::<T>() == 4,
+            suits_precision: !is_coarse || size_of::<T>() == 4,
             error: error + missing_error,
             relative,
             offset,

@@ -41,8 +41,7 @@ impl<'a> Selector<'a> {
     ) {
         self.shortlist(simd, row, estimates);
         if let ([only], false) = (&self.candidates[..], self.query.exact_distances)
-            && estimates.may_stand
-            && estimates.error < 1e-3 * only.measure
+            && estimates.may_report(only.measure)
         {
             (units[0], distances[0]) = (only.unit as i64, distance(self.metric, only.measure));
             return;
@@ -73,16 +72,16 @@ impl<'a> Selector<'a> {
             estimates.at_most(if single { estimates.least } else { self.enough(estimates.scores) });
         if self.query.leave_one_out.is_some() {
             let nearest = next_within(simd, estimates.scores, 0, estimates.least).unwrap_or(0);
-            limit = self.share(row, nearest).without(self.metric, limit);
+            limit = self.share(row, nearest).at_most(self.metric, limit);
         }
         self.candidates.clear();
         let mut next = 0;
         while let Some(unit) = estimates.next_within(simd, next, limit) {
             let (score, share) = (estimates.scores[unit], self.share(row, unit));
-            let key = share.without(self.metric, estimates.at_least(score));
+            let key = share.at_least(self.metric, estimates.at_least(score));
             self.candidates.push(Candidate { unit, share, key, measure: estimates.measure(score) });
             if single {
-                limit = limit.min(share.without(self.metric, estimates.at_most(score)));
+                limit = limit.min(share.at_most(self.metric, estimates.at_most(score)));
             }
             next = unit + 1;
         }
