@@ -77,7 +77,7 @@ def costs():
 
 def frozen_rows():
     topics = rng.integers(20, size=2000)
-    words = np.where(rng.random((2000, 30)) < 0.3, topics[:, None] * 200, 0)
+    words = np.where(rng.random((2000, 30)) < 0.6, topics[:, None] * 200, 0)
     words += rng.integers(np.where(words, 200, 4000))
     X = sparse.csr_array((np.ones(60_000), (np.repeat(np.arange(2000), 30), words.ravel())))
     figure, ax = plt.subplots(figsize=(8, 2.8), layout="constrained")

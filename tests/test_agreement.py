@@ -107,6 +107,14 @@ def test_leave_one_out_winners(problem, radius, weighted):
     assert_same_distances(problem, found, plain, rtol=1e-3)
 
 
+def test_a_cosine_unit_that_is_only_its_row_has_no_direction_without_it():
+    lengths = np.array([0.5 - 3e-8, 0.5 + 3e-8])
+    found = reference.leave_one_out(
+        np.zeros((1, 2)), np.ones((1, 2)), np.full(2, 2), lengths, "cosine"
+    )
+    assert_allclose(found, 1, atol=1e-3)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("seed", range(10))
 def test_leave_one_out_where_cosine_rows_cancel(seed, dtype):

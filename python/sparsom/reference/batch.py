@@ -72,4 +72,5 @@ def leave_one_out(
     # Taking out share * x shortens the mean along x, and leaves its part across x.
     along = lengths * (1 - distances) - share
     across = lengths * np.sqrt(distances * (2 - distances))
-    return np.where(share > 0, 1 - along * inverse(np.hypot(along, across)), distances)
+    left = np.maximum(np.hypot(along, across), 1e-3 * share)  # mere rounding has no direction
+    return np.where(share > 0, 1 - along * inverse(left), distances)

@@ -70,6 +70,8 @@ impl Share {
         let measure = measure.min(2.0);
         let along = unit_length * (1.0 - measure) - fraction;
         let across = unit_length * unit_length * measure * (2.0 - measure);
-        (1.0 - along * inverse_length(along * along + across)).max(measure)
+        // What is left of a unit that the row all but cancels is rounding, and has no direction.
+        let left = (along * along + across).max((1e-3 * fraction).powi(2));
+        (1.0 - along * inverse_length(left)).max(measure)
     }
 }

@@ -116,7 +116,8 @@ fn write_distances<T: Real, S: Simd>(
         *out = T::of(distance(metric, estimates.measure(score)));
     }
     // Measure again what may be the nearest, and what is too small for the screen's error.
-    let tolerance = 4.0 * T::ROUNDOFF.sqrt();
+    // A square root halves the relative error.
+    let tolerance = T::ROUNDOFF.sqrt() * if metric == Metric::Euclidean { 4.0 } else { 2.0 };
     let limit = estimates.at_most(estimates.least).max(estimates.error / tolerance);
     let mut next = 0;
     while let Some(unit) = estimates.next_within(simd, next, limit) {
