@@ -72,6 +72,8 @@ def main():
         compare("predict one row", partial(som.predict, one), "copy of the codebook", weights.copy)
         compare("save", partial(som.save, model), "numpy.save", partial(np.save, path, weights))
         compare("load", partial(sparsom.load, model), "numpy.load", partial(np.load, f"{path}.npy"))
+        loaded = partial(sparsom.load(model).predict, X)
+        compare("predict after load", loaded, "predict", partial(som.predict, X))
         compare(
             "partial_fit on 100 rows",
             partial(som.partial_fit, X[:100]),

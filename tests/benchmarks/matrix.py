@@ -122,7 +122,7 @@ def training(sets, algorithm, cells):
         "2 threads over 1",
         "defaults s",
     )
-    print_header("data", "map", "type", *names, "of dense limit")
+    print_header("data", "map", "type", *names, "rate over BLAS's")
     rates = {dtype: multiply_add_rate(dtype) for dtype in ("f4", "f8")}
     for name, shape, dtype in cells:
         X = sets[name].astype(dtype)
@@ -148,9 +148,12 @@ def training(sets, algorithm, cells):
             f"{theirs:.3g}",
             f"{theirs / two:.1f}x",
         )
-        rest = (f"{errors:.3f}", f"{one / two:.2f}x", f"{default:.3g}", f"{limit / two:.0%}")
+        rest = (f"{errors:.3f}", f"{one / two:.2f}x", f"{default:.3g}", f"{limit / two:.2f}x")
         print_row(name, "{} x {}".format(*shape), np.dtype(dtype).name, *times, *rest)
-    print(f"\nfloat32 limit: {rates['f4'] / 1e9:.0f} G multiply-adds a second\n")
+    block = np.ones(2**27, "f4")
+    bandwidth = block.nbytes / timed(block.max)[1]
+    print(f"\nBLAS: {rates['f4'] / 1e9:.0f} G float32 multiply-adds a second")
+    print(f"one thread reads {bandwidth / 1e9:.0f} GB a second\n")
 
 
 def prediction(sets):
@@ -194,8 +197,8 @@ def crowding(sets):
                 )
 
             with ThreadPoolExecutor(2) as pool:
-                both = timed(lambda pool=pool, fit=fit: list(pool.map(fit, (2, 2))))[1]
-            alone, eight = (timed(partial(fit, threads))[1] for threads in (2, 8))
+                both = best_time(lambda pool=pool, fit=fit: list(pool.map(fit, (2, 2))), 5)[1]
+            alone, eight = (best_time(partial(fit, threads), 5)[1] for threads in (2, 8))
             print_row(name, algorithm, f"{eight / alone:.2f}x", f"{both / (2 * alone):.2f}x")
 
 

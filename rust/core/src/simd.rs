@@ -139,6 +139,24 @@ pub fn store<T: Real, S: Simd>(vectors: &[Vector<T, S>], out: &mut [T]) {
     }
 }
 
+/// Writes the columns of a square of one vector a side, whose rows start `pitch` apart.
+#[inline(always)]
+pub fn transpose<T: Real, S: Simd>(simd: S, values: &[T], pitch: usize, out: &mut [T]) {
+    let lanes = lanes::<T, S>();
+    let mut square = [splat(simd, T::ZERO); GROUP];
+    for (row, vector) in square[..lanes].iter_mut().enumerate() {
+        *vector = load(simd, values, row * pitch);
+    }
+    for _ in 0..lanes.ilog2() {
+        let before = square;
+        for row in 0..lanes / 2 {
+            square[2 * row] = before[row].zip_low(before[row + lanes / 2]);
+            square[2 * row + 1] = before[row].zip_high(before[row + lanes / 2]);
+        }
+    }
+    store::<T, S>(&square[..lanes], out);
+}
+
 /// Reads each lane of `pairs`, and `pair`, as two `i16`, and adds their dot product to the `i32`
 /// in that lane of `sums`.
 #[inline(always)]

@@ -10,6 +10,9 @@
 //! then takes the steps in order, on those products alone, and all threads add the rows to their
 //! shares. These are exactly the steps of the plain rule, but threads meet only once a run.
 
+use std::sync::LazyLock;
+use std::thread::available_parallelism;
+
 use fearless_simd::{Simd, dispatch, prelude::*};
 use ndarray::{Axis, s};
 
@@ -27,6 +30,9 @@ use crate::workers::Workers;
 const LEAST_SHARE: usize = 30_000;
 /// Cosine scales can also grow, which would push the stored weights toward underflow.
 const LARGEST_SCALE: f64 = 1e6;
+
+/// Threads meet every few microseconds, so one without a core would hold up all the others.
+static CORES: LazyLock<usize> = LazyLock::new(|| available_parallelism().map_or(1, usize::from));
 
 /// The steps of a run, as `w <- keeps[t] w + pulls[t] x_t`.
 struct Moves<T> {
@@ -50,7 +56,7 @@ pub fn train<T: Real>(
         (true, false) if features > CACHED_FEATURES => GROUP,
         _ => 3 * GROUP,
     };
-    let (tabled, widest) = if run_length == 1 { (0, 1) } else { (features, workers.threads) };
+    let (tabled, widest) = if run_length == 1 { (0, 1) } else { (features, workers.threads.min(*CORES)) };
     let table = |width| Table::new(run_length.next_multiple_of(TILE), width, T::ZERO);
     let (mut dots, mut gram) = (table(padded), table(run_length));
     let mut moves = Moves { keeps: table(padded), pulls: table(padded) };

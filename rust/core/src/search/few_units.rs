@@ -8,8 +8,8 @@ use fearless_simd::{Simd, prelude::*};
 use super::leave_one_out::LeaveOneOut;
 use crate::buffer::{Buffer, filled};
 use crate::codebook::{Codebook, Metric, line};
-use crate::rows::{Row, Rows, Storage};
-use crate::simd::{GROUP, Real, lanes, load, splat};
+use crate::rows::{Rows, Storage};
+use crate::simd::{GROUP, Real, lanes, load, splat, transpose};
 
 const UNITS_AT_ONCE: usize = 8;
 
@@ -18,6 +18,8 @@ pub struct FewUnits<'a, T> {
     codebook: Codebook<'a, T>,
     /// A vector of rows for each feature.
     turned: Buffer<T>,
+    /// The weights in the order of use: a few units at a time, feature by feature.
+    packed: Vec<[T; UNITS_AT_ONCE]>,
 }
 
 impl<'a, T: Real> FewUnits<'a, T> {
@@ -27,7 +29,11 @@ impl<'a, T: Real> FewUnits<'a, T> {
     }
 
     pub fn new(rows: Rows<'a, T>, codebook: Codebook<'a, T>) -> Self {
-        Self { rows, codebook, turned: filled(rows.width * GROUP, T::ZERO) }
+        let weights = |few, feature| line(&codebook.weights, feature).as_chunks().0[few];
+        let packed = (0..codebook.units.div_ceil(UNITS_AT_ONCE))
+            .flat_map(|few| (0..rows.width).map(move |feature| weights(few, feature)))
+            .collect();
+        Self { rows, codebook, turned: filled(rows.width.next_multiple_of(GROUP) * GROUP, T::ZERO), packed }
     }
 
     /// Writes the winners of the rows from `first` on, or -1 where there is any doubt.
@@ -46,13 +52,12 @@ impl<'a, T: Real> FewUnits<'a, T> {
             units.chunks_mut(lanes).zip(distances.chunks_mut(lanes)).enumerate()
         {
             let first = first + index * lanes;
-            self.turn(first, units.len(), lanes);
+            self.turn(simd, first, units.len());
             let (mut best, mut second) = (splat(simd, T::INFINITY), splat(simd, T::INFINITY));
             let mut winner = splat(simd, T::ZERO);
-            for start in (0..self.codebook.units).step_by(UNITS_AT_ONCE) {
+            for (start, few) in (0..).step_by(UNITS_AT_ONCE).zip(self.packed.chunks_exact(self.rows.width)) {
                 let mut sums = [splat(simd, T::ZERO); UNITS_AT_ONCE];
-                for (feature, values) in self.turned.chunks_exact(lanes).take(self.rows.width).enumerate() {
-                    let weights = &line(&self.codebook.weights, feature)[start..start + UNITS_AT_ONCE];
+                for (values, weights) in self.turned.chunks_exact(lanes).zip(few) {
                     for (sum, &weight) in sums.iter_mut().zip(weights) {
                         let difference = load(simd, values, 0) - weight;
                         *sum = difference.mul_add(difference, *sum);
@@ -80,17 +85,27 @@ impl<'a, T: Real> FewUnits<'a, T> {
     }
 
     #[inline(always)]
-    fn turn(&mut self, first: usize, count: usize, lanes: usize) {
-        let turned = &mut self.turned[..];
-        if matches!(self.rows.storage, Storage::Csr { .. }) {
+    fn turn<S: Simd>(&mut self, simd: S, first: usize, count: usize) {
+        let (turned, width, lanes) = (&mut self.turned[..], self.rows.width, lanes::<T, S>());
+        let Storage::Dense(values) = self.rows.storage else {
             turned.fill(T::ZERO);
-        }
-        for lane in 0..count {
-            match self.rows.get(first + lane) {
-                Row::Dense(values) => {
-                    turned.chunks_exact_mut(lanes).zip(values).for_each(|(out, &value)| out[lane] = value)
-                }
-                row => row.for_stored(|feature, value| turned[feature * lanes + lane] = value),
+            for lane in 0..count {
+                self.rows
+                    .get(first + lane)
+                    .for_stored(|feature, value| turned[feature * lanes + lane] = value);
+            }
+            return;
+        };
+        let values = &values[first * width..];
+        for feature in (0..width).step_by(lanes) {
+            // A square may run into the next row. Those features are never read.
+            if feature + (lanes - 1) * width + lanes <= values.len() {
+                transpose(simd, &values[feature..], width, &mut turned[feature * lanes..]);
+                continue;
+            }
+            for (lane, row) in values.chunks(width).take(count).enumerate() {
+                let slots = turned[feature * lanes..].chunks_exact_mut(lanes);
+                slots.zip(&row[feature..]).take(lanes).for_each(|(out, &value)| out[lane] = value);
             }
         }
     }
