@@ -83,12 +83,11 @@ def frozen_rows():
     figure, ax = plt.subplots(figsize=(8, 2.8), layout="constrained")
     for leave_one_out, color in ((False, ORANGE), (True, BLUE)):
         maps = {}
-        SOM((12, 12), leave_one_out=leave_one_out, random_state=0).fit(
-            X[:1500], callback=maps.__setitem__
-        )
-        errors = [som.quantization_error(X[1500:]) for som in maps.values()]
-        ax.plot(list(maps), errors, color=color, label=f"leave_one_out={leave_one_out}")
-    ax.set(xlabel="epoch", ylabel="error on unseen rows", xticks=[1, 5, 10, 15, 20])
+        SOM((12, 12), leave_one_out=leave_one_out, random_state=0).fit(X, callback=maps.__setitem__)
+        units = np.array([som.predict(X) for som in maps.values()])
+        moved = 100 * np.mean(units[1:] != units[:-1], axis=1)
+        ax.plot(list(maps)[1:], moved, color=color, label=f"leave_one_out={leave_one_out}")
+    ax.set(xlabel="epoch", ylabel="% of rows that change unit", xticks=[2, 5, 10, 15, 20], ylim=0)
     ax.legend()
     figure.savefig(HERE / "images" / "leave-one-out.png", dpi=100)
 
@@ -127,15 +126,17 @@ def speed_chart():
     figure, ax = plt.subplots(figsize=(8, 0.2 * len(ratios) + 0.8), layout="constrained")
     bars = ax.barh(
         list(ratios),
-        list(ratios.values()),
+        [ratio - 1 for ratio in ratios.values()],
+        left=1,
         color=[ORANGE if "online" in name else BLUE for name in ratios],
     )
-    ax.bar_label(bars, fmt=" %.1f", fontsize=8)
+    ax.bar_label(bars, [f"{ratio:.1f}" for ratio in ratios.values()], padding=3, fontsize=8)
     ax.set(
         xscale="log",
-        xlim=(1, 2 * max(ratios.values())),
+        xlim=(0.25, 2 * max(ratios.values())),
         xlabel="times faster than the fastest peer",
     )
+    ax.axvline(1, color="black", linewidth=0.8)
     ax.set_ylim(len(ratios) - 0.3, -0.7)
     ax.tick_params(labelsize=8)
     figure.savefig(HERE / "images" / "speed.png", dpi=100)
