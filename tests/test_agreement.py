@@ -205,6 +205,15 @@ def test_online_steps(plain, data, count, rate, radius):
     assert abs(error - expected) <= len(steps.order) * 30 * problem.eps**0.5
 
 
+def test_online_cosine_where_a_row_sees_little_of_its_winner(backend):
+    X, around = np.array([[1, np.nan, 0]], "f4"), Neighborhood(Grid(1, 2))
+    codebook = np.array([[0.6, 0, 0.8], [1e-5, 1, 0]], "f4")
+    problem = Problem(X, codebook, around, "cosine", False, "", None)
+    network, engine = problem.start(backend)
+    engine.online_steps(problem.rows, Steps(np.arange(1), np.ones(1), np.zeros(1), around, True))
+    assert_allclose(network.weights, [[0.6, 0, 0.8], [0.5**0.5, 0.5**0.5, 0]], atol=1e-6)
+
+
 @given(problems(hostile=False, missing=False, widths=[5, 25, 65]), *ONLINE)
 def test_rescaling_form_equals_plain_form(problem, count, rate, radius):
     steps = draw_steps(problem, count, rate, radius, plain=False)

@@ -7,7 +7,7 @@ use super::Steps;
 use super::rule::Puller;
 use crate::buffer::{Table, filled};
 use crate::codebook::{Metric, WeightsMut, inverse_length, line_mut, scale_line};
-use crate::products::{partial_norms, sum_terms};
+use crate::products::{partial_norms, sparse_dots, sum_terms};
 use crate::rows::{Entry, Lists, Row};
 use crate::simd::{GROUP, Real, group_mut, lanes, load, splat};
 use crate::workers::Workers;
@@ -33,12 +33,17 @@ pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &W
             present.push(Row::Dense(&row), |_, value| !value.is_missing());
 
             let mut out = WeightsMut::from_shape((1, padded), &mut puller.measures).expect("one line");
-            sum_terms(simd, &weights.view(), 0, &present, &mut out, #[inline(always)] |entry, weight, sum| {
-                (weight - entry.value).mul_add(weight - entry.value, sum)
-            });
+            let by_products = cosine && present.get(0).len() < width;
+            if by_products {
+                sparse_dots(simd, &weights.view(), 0, &present, &mut out);
+            } else {
+                sum_terms(simd, &weights.view(), 0, &present, &mut out, #[inline(always)] |entry, weight, sum| {
+                    (weight - entry.value).mul_add(weight - entry.value, sum)
+                });
+            }
             if cosine {
                 partial_norms(simd, &weights.view(), &[], &present, &mut norms.view_mut());
-                to_angles(&mut puller.measures, norms.line(0), present.get(0).len() == width);
+                to_angles(&mut puller.measures, norms.line(0), by_products);
             }
             puller.write_pulls(simd, step, &mut pulls);
             for &first in &puller.moving {
@@ -52,15 +57,16 @@ pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &W
     puller.error
 }
 
-/// `|x - w|^2` becomes `1 - cos`, given `|x| = 1` and `|w|^2` over the same features.
+/// `|x - w|^2` becomes `1 - cos`, given `|x| = 1` and `|w|^2` over the same features. A row with
+/// gaps brings `x . w` instead, as it may see so little of a unit that differences would lose it.
 #[inline(always)]
-fn to_angles<T: Real>(measures: &mut [T], norms: &[T], complete: bool) {
+fn to_angles<T: Real>(measures: &mut [T], norms: &[T], by_products: bool) {
     for (measure, norm) in measures.iter_mut().zip(norms) {
-        let (squared, norm) = (measure.wide(), norm.wide());
-        *measure = T::of(match (norm > 16.0 * T::ROUNDOFF, complete) {
-            (false, _) => 1.0,
-            (true, true) => 0.5 * squared,
-            (true, false) => 1.0 - 0.5 * (1.0 + norm - squared) / norm.sqrt(),
+        let (sum, norm) = (measure.wide(), norm.wide());
+        *measure = T::of(match (by_products, norm > 16.0 * T::ROUNDOFF) {
+            (true, _) => 1.0 - sum * inverse_length(norm),
+            (false, true) => 0.5 * sum,
+            (false, false) => 1.0,
         });
     }
 }
