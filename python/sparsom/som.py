@@ -269,6 +269,6 @@ class SOM(NetworkEstimator, MapSettings):
                 dict.fromkeys(X.columns[X.isna().any() & (X.dtypes != "f4")], "f8")
             )
             return with_gaps.fillna(type(X)(filled, index=X.index, columns=X.columns))
-        if isinstance(filled, np.ndarray) and np.asarray(X).dtype.kind in "iu":
-            return np.where(np.isnan(matrix), filled, np.asarray(X))  # float32 would round them
+        if isinstance(filled, np.ndarray) and (given := np.asarray(X)).dtype.kind in "iu":
+            return np.where(np.isnan(matrix), filled, given)  # float32 would round them
         return filled

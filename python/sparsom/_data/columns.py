@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.rows import density, slices, values_of, with_values
+from sparsom._data.rows import all_missing, density, slices
 from sparsom._types import Indices, Matrix
 
 #: Denser data keeps all its columns: dropping a few would cost a copy and gain little.
@@ -50,8 +50,7 @@ def blank_columns(matrix: Matrix) -> Indices:
         candidates = np.flatnonzero(np.isnan(matrix[:1]))
     if not len(candidates):
         return np.arange(0)
-    gaps = with_values(part := matrix[:, candidates], np.isnan(values_of(part)))
-    return np.asarray(candidates[gaps.sum(axis=0) == matrix.shape[0]])
+    return np.asarray(candidates[all_missing(matrix[:, candidates], axis=0)])
 
 
 def keep_columns(matrix: Matrix, columns: Indices) -> tuple[Matrix, Matrix | None]:

@@ -27,6 +27,12 @@ def with_values(matrix: Matrix, values: Array) -> Matrix:
     return values
 
 
+def all_missing(matrix: Matrix, axis: int) -> Array:
+    """Which columns (``axis=0``) or rows (``axis=1``) hold nothing but NaN."""
+    gaps = with_values(matrix, np.isnan(values_of(matrix)))
+    return np.asarray(gaps.sum(axis=axis) == matrix.shape[axis])
+
+
 def to_dense(matrix: Matrix) -> Array:
     dense: Array = matrix.toarray() if sparse.issparse(matrix) else matrix
     return dense

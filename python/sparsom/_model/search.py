@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsom._data.rows import Rows, suits_expansion, values_of, with_values
+from sparsom._data.rows import Rows, all_missing, suits_expansion
 from sparsom._engines.base import Engine, LastUpdate, Update
 from sparsom._model.network import Network
 from sparsom._sources.local import Source
@@ -51,8 +51,7 @@ class Searcher:
         if mark_blank:
             # Only a row at distance 0, or 1 for the cosine, can be without any value.
             suspects = np.flatnonzero(distances[:, 0] == (self.network.metric == "cosine"))
-            gaps = with_values(rows := block[suspects], np.isnan(values_of(rows)))
-            distances[suspects[gaps.sum(axis=1) == block.shape[1]]] = np.nan
+            distances[suspects[all_missing(block[suspects], axis=1)]] = np.nan
         return distances, units
 
     def nearest_in(

@@ -5,7 +5,7 @@ Each unit stays a running mean of its neighbourhood's rows, in which older rows 
 
 import numpy as np
 
-from sparsom._data.rows import Rows, to_dense
+from sparsom._data.rows import Rows, all_missing, to_dense
 from sparsom._engines.base import Engine, Steps, Update
 from sparsom._model.network import Network
 from sparsom._training.loops import Plan, needs_plain_form, rows_shown
@@ -23,7 +23,7 @@ def start_unseen(network: Network, matrix: Matrix, unseen: Indices) -> Indices:
     if not len(unseen):
         return unseen
     values = to_dense(matrix[:, unseen])
-    seen = ~np.isnan(values).all(axis=0)
+    seen = ~all_missing(values, axis=0)
     if network.metric == "euclidean":  # a cosine unit's weights are not on the data's scale
         means = np.nanmean(values[:, seen], axis=0, dtype=np.float64)
         network.weights[:, np.searchsorted(network.columns, unseen[seen])] = means

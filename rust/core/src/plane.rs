@@ -2,6 +2,7 @@
 //! with a row give its products with all of them.
 
 use crate::codebook::{WeightsMut, rewrite_lines};
+use crate::rows::length;
 use crate::simd::Real;
 use crate::workers::Workers;
 
@@ -15,7 +16,6 @@ pub struct Plane {
 
 impl Plane {
     pub fn new([center, u, v]: [&[f64]; 3], [a, b]: [&[f64]; 2]) -> Self {
-        let length = |values: &[f64]| values.iter().map(|value| value * value).sum::<f64>().sqrt();
         let largest = |values: &[f64]| values.iter().fold(0.0, |most, value| value.abs().max(most));
         Self {
             features: (0..center.len()).map(|feature| [center[feature], u[feature], v[feature]]).collect(),

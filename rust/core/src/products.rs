@@ -123,9 +123,10 @@ pub fn partial_norms<T: Real, S: Simd>(
     );
 }
 
-/// Puts a dense row into its place among tiles of `[feature][TILE]`.
+/// Puts a dense row into its place among tiles of `[feature][TILE]`, which grow to hold it.
 #[inline(always)]
-pub fn write_tiled<T: Real>(row: &[T], index: usize, tiles: &mut [T]) {
+pub fn write_tiled<T: Real>(row: &[T], index: usize, tiles: &mut Vec<T>) {
+    tiles.resize(tiles.len().max((index + TILE) * row.len()), T::ZERO);
     let tile = &mut tiles[index / TILE * TILE * row.len()..];
     for (values, &value) in tile.as_chunks_mut::<TILE>().0.iter_mut().zip(row) {
         values[index % TILE] = value;

@@ -114,6 +114,10 @@ impl<'a, T: Real> Row<'a, T> {
     }
 }
 
+pub fn length<T: Real>(values: &[T]) -> f64 {
+    Row::Dense(values).squared_length().sqrt()
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Entry<T> {
     pub index: u32,

@@ -54,7 +54,6 @@ impl<T: Real> Run<T> {
                 }
             } else {
                 self.dense.resize(self.dense.len().max((local + 1) * pitch), T::ZERO);
-                self.tiles.resize(self.tiles.len().max((local + TILE) * self.width), T::ZERO);
                 let values = &mut self.dense[local * pitch..][..self.width];
                 row.write_dense(values);
                 values.iter_mut().for_each(|value| *value = T::of(value.wide() * scale));

@@ -75,17 +75,17 @@ impl<T: Real> Coarse<T> {
             return None;
         }
         let is_written = |&feature: &usize| deferred.is_none_or(|deferred| !deferred.holds(feature));
-        let written: Vec<usize> = (0..features).filter(is_written).collect();
+        let written_count = (0..features).filter(is_written).count();
         let per_row = if rows.mostly_zero { rows.typical_nonzeros() } else { features };
-        let pays = per_row * size_of::<T>() >= 160 && per_row * rows.len >= 48 * written.len();
+        let pays = per_row * size_of::<T>() >= 160 && per_row * rows.len >= 48 * written_count;
         let underflows = frame.norms.iter().any(|&norm| norm > 0.0 && norm < LEAST_NORM);
-        if !pays || underflows || 2 * written.len() * padded > COPY_BYTES {
+        if !pays || underflows || 2 * written_count * padded > COPY_BYTES {
             return None;
         }
-        let mut scales: Vec<f64> = frame.norms.iter().map(|&norm| scale_for(norm)).collect();
+        let written: Vec<usize> = (0..features).filter(is_written).collect();
+        let scales: Vec<f64> = frame.norms.iter().map(|&norm| scale_for(norm)).collect();
         let steps = collect(frame.norms.iter().map(|norm| norm.sqrt() / LENGTH));
         let half = padded.next_multiple_of(2 * GROUP) / 2;
-        scales.resize(2 * half, 0.0);
         let (count, width) =
             if rows.mostly_zero { (written.len(), half) } else { (features.div_ceil(2), padded) };
         let (mut lines, step) = (Table::new(count, width, 0.0), lines_per_task(count));
@@ -191,7 +191,6 @@ impl CoarseBlock {
         if let [last] = odd {
             self.row[twos.len()] = pair(last.wide() * scale, 0.0);
         }
-        self.tiles.resize(self.tiles.len().max((local + TILE) * self.row.len()), 0.0);
         write_tiled(&self.row, local, &mut self.tiles);
     }
 }

@@ -203,7 +203,6 @@ impl<'a, T: Real> Multiplier<'a, T> {
                 if let Some(plane) = self.plane {
                     facts.on_plane = plane.project(block.row.iter().copied().enumerate());
                 } else {
-                    block.tiles.resize(block.tiles.len().max((local + TILE) * width), T::ZERO);
                     write_tiled(&block.row, local, &mut block.tiles);
                 }
             }
@@ -223,6 +222,7 @@ impl<'a, T: Real> Multiplier<'a, T> {
             coarse.write_dots(rounded, local, facts.norm, dots);
             rounding += coarse::rounding(facts.terms, facts.norm);
         } else {
+            // A dot product of n terms is off by at most n roundings of |x| |w|.
             rounding += facts.terms as f64 * T::ROUNDOFF;
         }
         let mut deferred_dots: &[f64] = &[];

@@ -51,8 +51,7 @@ impl<'a, T: Real> Exact<'a, T> {
         if self.dense.is_empty() {
             self.dense.resize(weights.len(), T::ZERO);
             row.write_dense(&mut self.dense[..self.source.rows.width]);
-            self.row_scale =
-                if metric == Metric::Cosine { inverse_length(row.squared_length()) } else { 0.0 };
+            self.row_scale = row_scale(metric, row);
         }
         let (mut terms, mut present) = ([0.0; GROUP], [0.0; GROUP]);
         for (values, weights) in self.dense.as_chunks::<GROUP>().0.iter().zip(weights.as_chunks::<GROUP>().0)
@@ -129,8 +128,7 @@ impl<'a, T: Real> Exact<'a, T> {
                 *term += if codebook.metric == Metric::Euclidean { apart - 2.0 * dot } else { *dot };
             }
         }
-        let row_scale =
-            if codebook.metric == Metric::Cosine { inverse_length(row.squared_length()) } else { 0.0 };
+        let row_scale = row_scale(codebook.metric, row);
         let norms = &frame.norms.as_chunks::<GROUP>().0[group];
         for (lane, norm) in norms.iter().enumerate() {
             // Where the row is zero, the unit's own weights are the difference.
@@ -142,6 +140,11 @@ impl<'a, T: Real> Exact<'a, T> {
         }
         self.known = Some((group, everywhere));
     }
+}
+
+#[inline(always)]
+fn row_scale<T: Real>(metric: Metric, row: Row<T>) -> f64 {
+    if metric == Metric::Cosine { inverse_length(row.squared_length()) } else { 0.0 }
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use super::dots::{Block, Multiplier, RowDots, RowFacts};
 use crate::buffer::{Buffer, collect};
 use crate::codebook::{Codebook, Metric, inverse_length};
 use crate::products::TILE;
-use crate::rows::{Row, Rows};
+use crate::rows::{Rows, length};
 use crate::simd::{Real, lanes, load, minimum, next_within, splat};
 use crate::workers::Workers;
 
@@ -17,7 +17,7 @@ pub struct Screen<'a, T> {
     gain: Buffer<T>,
     origin_length: f64,
     longest_unit: f64,
-    /// Of the units that have any length.
+    /// On a plane, of the units that have any length; else 0.
     inverse_shortest: f64,
 }
 
@@ -68,11 +68,6 @@ impl<T: Real> Estimates<'_, T> {
     }
 }
 
-#[inline(always)]
-fn length<T: Real>(values: &[T]) -> f64 {
-    Row::Dense(values).squared_length().sqrt()
-}
-
 impl<'a, T: Real> Screen<'a, T> {
     pub fn new(
         rows: Rows<'a, T>,
@@ -96,9 +91,8 @@ impl<'a, T: Real> Screen<'a, T> {
             .unzip();
         let longest_unit =
             frame.norms[..codebook.units].iter().fold(0.0, |most, &norm| norm.max(most)).sqrt();
-        let inverse_shortest = frame.norms.iter().fold(0.0, |most, &norm| inverse_length(norm).max(most));
         let (base, gain) = (collect(base), collect(gain));
-        Self { source, base, gain, origin_length: length(&frame.origin), longest_unit, inverse_shortest }
+        Self { source, base, gain, origin_length: length(&frame.origin), longest_unit, inverse_shortest: 0.0 }
     }
 
     /// For a search of the `count` nearest units. 16-bit products are given up if a few rows show
@@ -107,6 +101,10 @@ impl<'a, T: Real> Screen<'a, T> {
         const TRIED: usize = 2 * TILE;
         let (rows, units) = (self.source.rows, self.source.codebook.units);
         self.source.take_shortcuts(count <= 1 + units / 128, workers);
+        if self.source.plane.is_some() {
+            let norms = self.source.frame.norms.iter();
+            self.inverse_shortest = norms.fold(0.0, |most, &norm| inverse_length(norm).max(most));
+        }
         let Some(coarse) = &self.source.coarse else { return };
         // Measuring one unit again costs what rounding saves on a line of this many bytes.
         let bytes_per_doubt = if coarse.units.is_empty() { 4096 } else { 192 };
