@@ -17,7 +17,6 @@ from problems import cloud, documents
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sparsom import SOM, RankSOM, SOMClassifier
-from sparsom._support import machine
 from sparsom.cli import main
 from sparsom.io import scan
 
@@ -50,14 +49,6 @@ def test_unused_columns_cost_nothing(algorithm, tmp_path):
     assert max(peak / 20, (tmp_path / "wide").stat().st_size) < 1e6
     with pytest.raises(MemoryError, match="used_codebook_"):
         _ = model.codebook_
-
-
-def test_a_containers_memory_limit_counts(tmp_path, monkeypatch):
-    (tmp_path / "memory.max").write_text("300000000\n")
-    (tmp_path / "memory.stat").write_text("anon 200000000\nfile 90000000\n")
-    monkeypatch.setattr(machine, "_CGROUP_ROOT", tmp_path)
-    with pytest.raises(MemoryError, match=r"0\.10 GB is free"):
-        SOM((100, 100)).fit(TEXT)
 
 
 @pytest.fixture

@@ -1,0 +1,131 @@
+"""Limits on memory, sizes that a file only claims, and integers that float32 cannot hold."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import psutil
+import pytest
+from sparsom import SOM
+from sparsom._support import machine
+
+MB = 10**6
+FREE = 4000 * MB
+V1, V2 = "sys/fs/cgroup/memory", "sys/fs/cgroup"
+
+
+@pytest.fixture
+def system(tmp_path, monkeypatch):
+    """Makes a mock ``/proc`` and ``/sys``, on a machine with ``FREE`` bytes."""
+    monkeypatch.setattr(machine, "_ROOT", tmp_path)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=FREE))
+    monkeypatch.delattr(psutil, "RLIMIT_AS", raising=False)
+
+    def write(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    return write
+
+
+def group(version, path, limit, private=0, shared=0):
+    """The files of a cgroup, from sizes in MB. Its page cache can be reclaimed."""
+    if version == 1:
+        stat = f"rss 1\ntotal_cache {90 * MB}\ntotal_rss {private * MB}\ntotal_shmem {shared * MB}"
+        text = str(limit * MB if limit else 9223372036854771712)
+        files = {"memory.limit_in_bytes": text, "memory.stat": stat}
+    else:
+        stat = f"anon {private * MB}\nfile {90 * MB}\nshmem {shared * MB}"
+        files = {"memory.max": str(limit * MB if limit else "max"), "memory.stat": stat}
+    return {f"{V1 if version == 1 else V2}{path}/{name}": f"{t}\n" for name, t in files.items()}
+
+
+def member(version, path):
+    lines = f"5:cpu,cpuacct:/other\n4:memory:{path}\n0::/\n" if version == 1 else f"0::{path}\n"
+    return {"proc/self/cgroup": lines}
+
+
+def mounted(version, top, place):
+    kind = "cgroup cgroup rw,memory" if version == 1 else "cgroup2 cgroup2 rw"
+    other = "37 36 0:33 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu"
+    return {"proc/self/mountinfo": f"{other}\n40 36 0:36 {top} /{place} rw shared:9 - {kind}\n"}
+
+
+@pytest.fixture(params=[1, 2])
+def version(request):
+    return request.param
+
+
+def test_a_containers_memory_limit_counts(system, version):
+    system(group(version, "", 300, 200))
+    with pytest.raises(MemoryError, match=r"0\.10 GB is free"):
+        SOM((100, 100)).fit(np.ones((3, 3000)))
+
+
+@pytest.mark.parametrize(
+    ("job", "step", "task", "left"),
+    [
+        (None, None, None, FREE // MB),
+        (None, None, 500, 400),
+        (900, None, None, 600),
+        (900, 700, 800, 500),
+        (450, 700, 400, 150),
+        (250, None, None, 0),
+    ],
+)
+def test_the_tightest_of_a_cgroup_and_its_ancestors_holds(system, version, job, step, task, left):
+    system(member(version, "/job/step:0/task") | group(version, "/job/sibling", 1))
+    system(group(version, "/job", job, 300) | group(version, "/job/step:0", step, 200))
+    system(group(version, "/job/step:0/task", task, 100))
+    assert machine.available_memory() == left * MB
+
+
+def test_shared_memory_is_not_free(system, version):
+    system(member(version, "/job") | group(version, "/job", 1000, 100, shared=700))
+    assert machine.available_memory() == 200 * MB
+
+
+def test_a_mount_may_start_at_the_containers_group(system, version):
+    system(mounted(version, "/pods/a\\040b", V1 if version == 1 else V2))
+    system(member(version, "/pods/a b/job") | group(version, "", 900) | group(version, "/job", 500))
+    assert machine.available_memory() == 500 * MB
+
+
+def test_a_mount_may_be_anywhere(system):
+    system(mounted(2, "/", f"{V2}/unified") | member(2, "/job") | group(2, "/unified/job", 500))
+    assert machine.available_memory() == 500 * MB
+
+
+def test_a_group_that_the_process_is_outside_of_does_not_count(system):
+    system(member(2, "/../elsewhere") | group(2, "", 500))
+    assert machine.available_memory() == FREE
+
+
+def test_version_1_tells_of_hidden_ancestors(system):
+    system(member(1, "/") | group(1, "", None))
+    system({f"{V1}/memory.stat": f"hierarchical_memory_limit {500 * MB}\ntotal_rss {100 * MB}\n"})
+    assert machine.available_memory() == 400 * MB
+
+
+@pytest.mark.parametrize("stat", [None, b"", b"anon\n\n1 2 3\ntotal_rss lots\n\xff"])
+def test_a_limit_holds_without_statistics(system, version, stat, monkeypatch):
+    files = group(version, "/job", 500)
+    files = {name: stat if name.endswith("stat") else text for name, text in files.items()}
+    system(member(version, "/job") | {name: t for name, t in files.items() if t is not None})
+    own = SimpleNamespace(rss=150 * MB, shared=50 * MB)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: own)
+    assert machine.available_memory() == 400 * MB
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {},
+        {"proc/self/cgroup": b"\xff\n::\n0::/\0\n", "proc/self/mountinfo": b"- cgroup2\n\xff"},
+        {"proc/self/cgroup/folder": "", f"{V2}/memory.max/folder": ""},
+        {f"{V2}/memory.max": "", f"{V1}/memory.limit_in_bytes": "-1"},
+    ],
+)
+def test_unreadable_files_set_no_limit(system, files):
+    system(files)
+    assert machine.available_memory() == FREE
