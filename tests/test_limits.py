@@ -1,12 +1,18 @@
 """Limits on memory, sizes that a file only claims, and integers that float32 cannot hold."""
 
+import tracemalloc
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
+import sparsom
+from scipy import sparse
 from sparsom import SOM
 from sparsom._support import machine
+from sparsom.cli import main
+from sparsom.io import export_map, read, read_for
 
 MB = 10**6
 FREE = 4000 * MB
@@ -129,3 +135,114 @@ def test_a_limit_holds_without_statistics(system, version, stat, monkeypatch):
 def test_unreadable_files_set_no_limit(system, files):
     system(files)
     assert machine.available_memory() == FREE
+
+
+@contextmanager
+def little_memory():
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < 50 * MB
+    finally:
+        tracemalloc.stop()
+
+
+def two_values(folder, kind, shape):
+    """A tiny file of this shape."""
+    X = sparse.coo_array(([1.0, 2.0], ([0, 1], [0, 1])), shape)
+    path = folder / f"data.{kind if kind in ('mtx', 'svm') else 'npz'}"
+    if kind == "mtx":
+        header = "%%MatrixMarket matrix coordinate real general"
+        path.write_text(f"{header}\n{shape[0]} {shape[1]} 2\n1 1 1\n2 2 2\n")
+    elif kind == "svm":
+        path.write_text(f"{shape[0]} {shape[1]} 1\n0 0:1\n0 1:2\n")
+    else:
+        sparse.save_npz(path, X.asformat(kind))
+    return path
+
+
+@pytest.mark.parametrize("kind", ["mtx", "coo", "csc", "dia", "svm"])
+def test_rows_that_are_only_claimed_are_refused(tmp_path, kind):
+    path = two_values(tmp_path, kind, (300_000_000, 2))
+    with little_memory(), pytest.raises(ValueError, match="300,000,000 rows"):
+        read(path)
+
+
+@pytest.mark.parametrize("kind", ["mtx", "coo", "csr", "svm"])
+def test_wide_files_are_read_but_not_transposed(tmp_path, kind):
+    path = two_values(tmp_path, kind, (2, 2_000_000_000))
+    with little_memory():
+        assert read(path).X.shape == (2, 2_000_000_000)
+        with pytest.raises(ValueError, match="2,000,000,000 columns, which would become rows"):
+            read(path, transpose=True)
+
+
+@pytest.mark.parametrize("kind", ["mtx", "coo", "csc"])
+def test_a_tall_file_may_be_transposed_into_a_wide_one(tmp_path, kind):
+    path = two_values(tmp_path, kind, (2_000_000_000, 2))
+    with little_memory():
+        X = read(path, transpose=True).X
+    assert (X.format, X.shape, X.data.tolist()) == ("csr", (2, 2_000_000_000), [1, 2])
+
+
+def test_many_empty_rows_are_read(tmp_path):
+    assert read(two_values(tmp_path, "mtx", (2**24, 2))).X.shape == (2**24, 2)
+    rows = np.arange(0, 17_000_000, 100)
+    X = sparse.coo_array((np.ones(len(rows)), (rows, 0 * rows)), (17_000_000, 1))
+    sparse.save_npz(tmp_path / "tall.npz", X)
+    assert read(tmp_path / "tall.npz").X.shape == X.shape
+
+
+def test_an_archive_must_fit_when_unpacked(tmp_path, monkeypatch):
+    path = two_values(tmp_path, "csr", (10_000_000, 2))
+    monkeypatch.setattr(machine, "available_memory", lambda: 30 * MB)
+    with pytest.raises(MemoryError, match="Unpacking"):
+        read(path)
+
+
+def run(*words):
+    return main([str(word) for word in words])
+
+
+def test_standardizing_a_hollow_width_is_refused(tmp_path, capsys):
+    path = two_values(tmp_path, "svm", (2, 2_000_000_000))
+    with little_memory():
+        assert run("fit", path, "--standardize", "-o", tmp_path / "map") == 1
+    assert "cannot standardize 2,000,000,000 columns" in capsys.readouterr().err
+
+
+def test_standardizing_needs_memory_for_each_column(tmp_path, monkeypatch, capsys):
+    fit = ("fit", two_values(tmp_path, "svm", (2, 2**20)), "--standardize", "-o", tmp_path / "map")
+    assert run(*fit) == 0
+    monkeypatch.setattr(machine, "available_memory", lambda: 50 * MB)
+    assert run(*fit) == 1
+    assert "Standardizing 1,048,576 columns needs" in capsys.readouterr().err
+
+
+def test_centring_sparse_rows_needs_memory_for_each_cell(tmp_path, monkeypatch):
+    np.save(tmp_path / "dense.npy", np.eye(3, 1000))
+    assert run("fit", tmp_path / "dense.npy", "--standardize", "-o", tmp_path / "map") == 0
+    monkeypatch.setattr(machine, "available_memory", lambda: 100 * MB)
+    with pytest.raises(MemoryError, match="Centring 50,000 sparse rows"):
+        read_for(sparsom.load(tmp_path / "map"), two_values(tmp_path, "mtx", (50_000, 1000)))
+
+
+@pytest.mark.parametrize("suffix", [".cod", ".wts"])
+@pytest.mark.parametrize(("shape", "width"), [("1x2", 2_000_000_000), ("30x40", 2**24)])
+def test_exporting_gigabytes_of_zeros_is_refused(tmp_path, capsys, suffix, shape, width):
+    model, output = tmp_path / "map", tmp_path / f"map{suffix}"
+    assert run("fit", two_values(tmp_path, "svm", (2, width)), "--shape", shape, "-o", model) == 0
+    with little_memory():
+        with pytest.raises(ValueError, match=f"uses 2 of its {width:,} columns"):
+            export_map(sparsom.load(model), output)
+        assert run("export", model, "-o", output) == 1
+        assert run("export", model, "-o", tmp_path / "map.umx") == 0
+        assert run("export", model, "-o", tmp_path / "map.bm") == 0
+    assert "GB of zeros" in capsys.readouterr().err
+    assert not output.exists()
+
+
+def test_a_small_map_of_hashed_columns_is_exported(tmp_path):
+    som = SOM((1, 2)).fit(read(two_values(tmp_path, "svm", (2, 2**20))).X)
+    export_map(som, tmp_path / "map.wts")
+    assert len((tmp_path / "map.wts").read_text().splitlines()[-1].split()) == 2**20

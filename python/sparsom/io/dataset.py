@@ -11,6 +11,16 @@ from xopen import xopen
 
 from sparsom._types import Array, Matrix
 
+#: Up to this many rows or columns are affordable, however few of them hold a value.
+AFFORDABLE_SIZE = 2**24
+#: Beyond that, one in this many must hold a value.
+SIZE_PER_VALUE = 100
+
+
+def is_hollow(size: int, n_values: int) -> bool:
+    """Whether something for each of ``size`` rows or columns would dwarf the data itself."""
+    return size > max(AFFORDABLE_SIZE, SIZE_PER_VALUE * n_values)
+
 
 @dataclass
 class Dataset:

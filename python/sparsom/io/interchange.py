@@ -14,6 +14,7 @@ from sparsom._data.validation import MAX_WIDTH
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array, Data
 from sparsom.classifier import SOMClassifier
+from sparsom.io.dataset import SIZE_PER_VALUE, is_hollow
 from sparsom.som import SOM
 
 _LATTICES = {"rect": "rect", "hexa": "hex"}
@@ -21,6 +22,8 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # What the formats have no field for goes into comments, which other programs skip.
 _DTYPE_NOTE = "# sparsom dtype"
 _NAMES_NOTE = "# sparsom names"
+#: A file that is nearly all zeros for unused columns may have this many numbers.
+_MOST_PADDED_NUMBERS = 2**30
 
 
 def export_map(
@@ -41,6 +44,8 @@ def export_map(
         raise TypeError(f"Expected a SOM or a SOMClassifier, not {type(som).__name__}.")
     check_is_fitted(som)
     som = som.som_ if isinstance(som, SOMClassifier) else som
+    if suffix in (".cod", ".wts"):
+        _check_padding(som, suffix)
     rows, cols = som.shape_
     size, note = f"%{rows} {cols}", f"{_DTYPE_NOTE} {som.used_codebook_.dtype}"
     if suffix == ".cod":
@@ -85,6 +90,18 @@ def _suffix(path: PathLike, known: Collection[str], action: str) -> str:
     if suffix not in known:
         raise ValueError(f"Cannot {action} {path}: its suffix must be one of {', '.join(known)}.")
     return suffix
+
+
+def _check_padding(som: SOM, suffix: str) -> None:
+    """These formats spell out a zero for every unit in every unused column."""
+    width, used = som.n_features_in_, len(som.used_features_)
+    numbers = som.grid_.n_units * width
+    if is_hollow(width, used) or (numbers > _MOST_PADDED_NUMBERS and width > SIZE_PER_VALUE * used):
+        raise ValueError(
+            f"The map uses {used:,} of its {width:,} columns, so a {suffix} file would be "
+            f"{2 * numbers / 1e9:,.2f} GB of zeros. Train on the columns in used_features_ alone, "
+            "or export .umx or .bm."
+        )
 
 
 def _number_lines(values: Array, columns: Array, width: int) -> Iterator[str]:

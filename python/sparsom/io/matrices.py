@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import scipy.io
@@ -19,11 +20,10 @@ from sparsom.io.dataset import Dataset, Options, opened
 def _checked(X: Any) -> Matrix:
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise ValueError(f"expected a table of real numbers, not {X.dtype} of shape {X.shape}.")
-    if not sparse.issparse(X):
-        return X
-    check_structure(X)
-    require_memory(8 * X.shape[0], f"A matrix of {X.shape[0]:,} rows", "Check its header.")
-    return sparse.csr_array(X)
+    if sparse.issparse(X):
+        # It keeps its format, as CSR costs memory for each row, and it may yet be transposed.
+        check_structure(X)
+    return X
 
 
 def read_matrix_market(path: Path, options: Options) -> Dataset:
@@ -48,6 +48,10 @@ def read_npy(path: Path, options: Options) -> Dataset:
 def read_npz(path: Path, options: Options) -> Dataset:
     with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
         if "format" in arrays and "shape" in arrays:
+            # The starts of a great many empty rows compress to almost nothing.
+            with ZipFile(path) as archive:
+                unpacked = sum(entry.file_size for entry in archive.infolist())
+            require_memory(unpacked, f"Unpacking {path}", "Split it into smaller files.")
             return Dataset(_checked(sparse.load_npz(path)))
         names = {name.lower(): name for name in arrays}
         if len(names) != 1 and "x" not in names:

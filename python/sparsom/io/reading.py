@@ -12,8 +12,10 @@ from scipy import sparse
 
 from sparsom._support import parameters as check
 from sparsom._support.files import PathLike
+from sparsom._support.machine import require_memory
+from sparsom._types import Matrix
 from sparsom.io.columns import positions
-from sparsom.io.dataset import Dataset, Options, opened
+from sparsom.io.dataset import AFFORDABLE_SIZE, SIZE_PER_VALUE, Dataset, Options, is_hollow, opened
 
 #: For each format: its reader, and its suffixes.
 FORMATS = {
@@ -74,8 +76,9 @@ def naming(path: Path) -> Iterator[None]:
 def conform(data: Dataset, options: Options) -> Dataset:
     """Brings what a reader found to the wanted orientation, columns and type."""
     if options.transpose:
-        X = sparse.csr_array(data.X.T) if sparse.issparse(data.X) else data.X.T
-        data = Dataset(X, None, data.row_names, data.feature_names, recipe=data.recipe)
+        data = Dataset(data.X.T, None, data.row_names, data.feature_names, recipe=data.recipe)
+    if sparse.issparse(data.X):
+        data.X = _by_rows(data.X, options.transpose)
     if options.feature_names is not None and data.feature_names is not None:
         order = positions(data.feature_names, options.feature_names)
         if order != list(range(data.X.shape[1])):
@@ -90,6 +93,21 @@ def conform(data: Dataset, options: Options) -> Dataset:
     data.recipe |= {"feature_names": data.feature_names, "n_features": data.X.shape[1]}
     data.recipe["transpose"] = options.transpose
     return data
+
+
+def _by_rows(X: Matrix, transposed: bool) -> Matrix:
+    """Unused columns cost nothing, but every row costs memory and time, even an empty one."""
+    n_rows, n_values = X.shape[0], X.data.size
+    if is_hollow(n_rows, n_values):
+        rows = "columns, which would become rows," if transposed else "rows"
+        raise ValueError(
+            f"it claims {n_rows:,} {rows} for only {n_values:,} values. Above {AFFORDABLE_SIZE:,} "
+            f"rows, there must be a value for every {SIZE_PER_VALUE} rows. Check its header, and "
+            "whether it is to be transposed."
+        )
+    if X.format != "csr":
+        require_memory(8 * n_rows, f"A matrix of {n_rows:,} rows", "Check its header.")
+    return sparse.csr_array(X)
 
 
 def detect_format(path: Path) -> str:

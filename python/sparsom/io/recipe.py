@@ -11,9 +11,13 @@ from scipy import sparse
 
 from sparsom._data.rows import with_values
 from sparsom._support.files import PathLike
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Matrix
-from sparsom.io.dataset import Dataset
+from sparsom.io.dataset import AFFORDABLE_SIZE, SIZE_PER_VALUE, Dataset, is_hollow
 from sparsom.io.reading import read
+
+#: scikit-learn's scaler holds eight float64 numbers for each column, and we make two more.
+_SCALING_BYTES = 80
 
 
 def options_for(model: Any) -> dict[str, Any]:
@@ -44,6 +48,14 @@ def fit_scaling(X: Matrix) -> tuple[Array, Array]:
     """Each column's mean and standard deviation. Sparse data is not centred, to stay sparse."""
     from sklearn.preprocessing import StandardScaler
 
+    width, advice = X.shape[1], "Drop the unused columns, or do not standardize."
+    if sparse.issparse(X) and is_hollow(width, X.nnz):
+        raise ValueError(
+            f"cannot standardize {width:,} columns that hold only {X.nnz:,} values. Above "
+            f"{AFFORDABLE_SIZE:,} columns, there must be a value for every {SIZE_PER_VALUE}. "
+            + advice
+        )
+    require_memory(_SCALING_BYTES * width, f"Standardizing {width:,} columns", advice)
     scaler = StandardScaler(with_mean=not sparse.issparse(X)).fit(X)
     return np.nan_to_num(scaler.mean_) * scaler.with_mean, np.nan_to_num(scaler.scale_, nan=1)
 
@@ -51,4 +63,10 @@ def fit_scaling(X: Matrix) -> tuple[Array, Array]:
 def standardize(X: Matrix, center: Array, scale: Array) -> Matrix:
     if sparse.issparse(X) and not center.any():
         return with_values(X, (X.data / scale[X.indices]).astype(np.result_type(X.dtype, "f4")))
+    if sparse.issparse(X):
+        require_memory(
+            16 * X.shape[0] * X.shape[1],
+            f"Centring {X.shape[0]:,} sparse rows of {X.shape[1]:,} columns",
+            "The model was standardized on dense data. Pass fewer rows at a time.",
+        )
     return np.asarray((X - center) / scale, dtype=np.result_type(X.dtype, "f4"))
