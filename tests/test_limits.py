@@ -8,11 +8,12 @@ import numpy as np
 import psutil
 import pytest
 import sparsom
+from numpy.testing import assert_array_equal
 from scipy import sparse
 from sparsom import SOM
 from sparsom._support import machine
 from sparsom.cli import main
-from sparsom.io import export_map, read, read_for
+from sparsom.io import export_map, read, read_for, scan
 
 MB = 10**6
 FREE = 4000 * MB
@@ -246,3 +247,53 @@ def test_a_small_map_of_hashed_columns_is_exported(tmp_path):
     som = SOM((1, 2)).fit(read(two_values(tmp_path, "svm", (2, 2**20))).X)
     export_map(som, tmp_path / "map.wts")
     assert len((tmp_path / "map.wts").read_text().splitlines()[-1].split()) == 2**20
+
+
+@pytest.fixture(params=[(), ("--on-disk",)], ids=["in memory", "on disk"])
+def where(request):
+    return request.param
+
+
+def fit_column(folder, values, *flags):
+    (folder / "data.svm").write_text("".join(f"0 1:{value}\n" for value in values))
+    assert run("fit", folder / "data.svm", "--shape", "1x2", "-o", folder / "map", *flags) == 0
+    return sparsom.load(folder / "map")
+
+
+def test_large_integers_in_libsvm_stay_apart(tmp_path, where):
+    values = [1_700_000_000 + step for step in (0, 1, 40, 41)]
+    som = fit_column(tmp_path, values, *where)
+    assert som.labels_.tolist() in ([0, 0, 1, 1], [1, 1, 0, 0])
+    assert read_for(som, tmp_path / "data.svm").X.data.tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("value", "flags", "dtype"),
+    [
+        (2**24 - 1, (), "float32"),
+        (2**24, (), "float64"),
+        (-(2**24) - 1, (), "float64"),
+        (1e39, (), "float64"),
+        (2**24 + 1, ("--dtype", "float32"), "float32"),
+        (3, ("--dtype", "float64"), "float64"),
+    ],
+)
+def test_the_type_follows_the_largest_value(tmp_path, where, value, flags, dtype):
+    som = fit_column(tmp_path, [1, "nan", value, 2], *where, *flags)
+    assert som.codebook_.dtype == read_for(som, tmp_path / "data.svm").X.dtype == dtype
+
+
+def test_a_large_value_in_a_later_file_widens_every_block(tmp_path, monkeypatch):
+    monkeypatch.setattr("sparsom._sources.local.BLOCK_VALUES", 4)
+    values = [0.1] * 20 + [2**24 + 1] + [0.1] * 9
+    for name, part in (("a.svm", values[:10]), ("b.svm", values[10:])):
+        (tmp_path / name).write_text("".join(f"0 1:{value}\n" for value in part))
+    X = scan([tmp_path / "a.svm", tmp_path / "b.svm"], prefer_float32=True).X
+    assert X.dtype == np.float64
+    assert_array_equal(np.concatenate([block.data for block in X.blocks()]), values)
+
+
+def test_a_fault_after_a_large_value_is_named(tmp_path):
+    (tmp_path / "data.svm").write_text("0 1:1e39\n0 1:x\n")
+    with pytest.raises(ValueError, match="line 2, at '1:x'"):
+        read(tmp_path / "data.svm", prefer_float32=True)

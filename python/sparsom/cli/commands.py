@@ -72,11 +72,9 @@ def _set_up(options: Namespace) -> tuple[Any, Dataset]:
     _check_output(options)
     model, reading = _new_model(options), _given(options, _READING)
     format = data_format(options)
-    if format == "libsvm":
-        reading.setdefault("dtype", "float32")
     data = open_data(
         options,
-        reading,
+        reading | {"prefer_float32": True},
         options.command == "verify"
         or "standardize" in options
         or isinstance(model, sparsom.RankSOM),
@@ -84,7 +82,8 @@ def _set_up(options: Namespace) -> tuple[Any, Dataset]:
     if format == "text" and "metric" not in options:
         model.metric = "cosine"
 
-    model.recipe_ = {"read": data.recipe | {"dtype": reading.get("dtype")}}
+    dtype = data.X.dtype.name if format == "libsvm" else reading.get("dtype")
+    model.recipe_ = {"read": data.recipe | {"dtype": dtype}}
     if "standardize" in options:
         model.recipe_["scaling"] = fit_scaling(data.X)
     elif format in ("csv", "parquet") and isinstance(data.X, np.ndarray):

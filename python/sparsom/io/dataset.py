@@ -41,6 +41,8 @@ class Options:
     """The keywords of :func:`read`. Each reader takes those that apply to it."""
 
     dtype: Any = None
+    #: Without a ``dtype``, LIBSVM values are float32 unless that could merge integers.
+    prefer_float32: bool = False
     encoding: str = "utf-8-sig"
     transpose: bool = False
     zero_based: bool | None = None

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Dataset, Options, opened, warn
 
 _HEADER = re.compile(rb"\s*(?:#[^\r\n]*[\r\n]\s*)*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]*(?=[\r\n])")
+#: From here on, float32 gives neighbouring integers the same value.
+_FLOAT32_INTEGERS = 2**24
 
 
 def read_libsvm(path: Path, options: Options) -> Dataset:
@@ -29,19 +32,21 @@ def read_libsvm(path: Path, options: Options) -> Dataset:
 
 
 class Layout:
-    """Learns the index base and the width from the pieces of one or more files."""
+    """Learns the index base, the width and the type from the pieces of one or more files."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
         self.n_rows = self._rows_before = self._dropped = self._largest_index = 0
         self._has_zero = False
+        self._may_widen = options.prefer_float32 and options.dtype is None
+        self.dtype = np.dtype("f4" if self._may_widen else options.dtype)
         self._header: tuple[int, int] | None = None
 
     def parse(self, text: bytes, is_start: bool, lines_before: int = 0) -> Dataset:
         start = 0
         if is_start:
             start, self._header = find_start(text)
-        rows = parse_rows(text, start, self._options.dtype, lines_before)
+        rows = self._parse_rows(text, start, lines_before)
         self.n_rows += rows.X.shape[0]
         self._largest_index = max(self._largest_index, rows.X.shape[1] - 1)
         self._has_zero |= bool(rows.X.indices.min(initial=1) == 0)
@@ -54,6 +59,19 @@ class Layout:
             last = self._options.n_features - self.recipe()["zero_based"]
             self._dropped += int(np.count_nonzero(rows.X.indices > last))
         return rows
+
+    def _parse_rows(self, text: bytes, start: int, lines_before: int) -> Dataset:
+        """Only a piece with large values is parsed twice. Those after it start as float64."""
+        if self._may_widen:
+            with suppress(ValueError):  # float64 either holds the value, or meets the fault again
+                rows = parse_rows(text, start, self.dtype, lines_before)
+                values = rows.X.data
+                largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+                if largest < _FLOAT32_INTEGERS:
+                    return rows
+                del rows, values
+            self._may_widen, self.dtype = False, np.dtype("f8")
+        return parse_rows(text, start, self.dtype, lines_before)
 
     def end_file(self, path: Path) -> None:
         found, dropped = self.n_rows - self._rows_before, self._dropped

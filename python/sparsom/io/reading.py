@@ -40,6 +40,8 @@ def read(path: PathLike, format: str | None = None, **options: Any) -> Dataset:
         By default the suffix decides, or for an unknown suffix the content.
     dtype : float32 or float64
         By default numbers in text are float64, and binary files keep their type.
+    prefer_float32 : bool
+        LIBSVM without ``dtype``: float32, unless a value has a magnitude of 2^24 or more.
     transpose : bool
         Whether the file has its samples in columns.
     zero_based, n_features

@@ -97,7 +97,7 @@ def _libsvm_blocks(path: Path, start: int, size: int | None, options: Options) -
 
 
 def _scan_libsvm(files: list[Path], options: Options) -> Dataset:
-    """One pass finds the faults, the labels, the width and the index base."""
+    """One pass finds the faults, the labels, the width, the index base and the type."""
     layout, spans, labels = libsvm.Layout(options), [], []
     for path in files:
         lines, whole = 0, path.suffix.lower() in COMPRESSED
@@ -111,10 +111,10 @@ def _scan_libsvm(files: list[Path], options: Options) -> Dataset:
             layout.end_file(path)
     recipe = layout.recipe()
     parts = [
-        partial(_libsvm_blocks, path, start, size, replace(options, **recipe))
+        partial(_libsvm_blocks, path, start, size, replace(options, dtype=layout.dtype, **recipe))
         for path, start, size in dict.fromkeys(spans)
     ]
-    X = Source(parts, (layout.n_rows, recipe["n_features"]), np.dtype(options.dtype or "f8"))
+    X = Source(parts, (layout.n_rows, recipe["n_features"]), layout.dtype)
     return Dataset(X, **_row_facts(labels), recipe=recipe | {"feature_names": None})
 
 
