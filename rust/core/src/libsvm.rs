@@ -193,3 +193,6 @@ impl<T: Real> Piece<'_, T> {
         if columns.is_sorted_by(|a, b| a < b) { Ok(()) } else { Err("an index occurs twice in this line") }
     }
 }
+
+#[cfg(test)]
+mod tests;
