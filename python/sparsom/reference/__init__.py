@@ -7,10 +7,11 @@ Read ``search``, then ``batch``, ``online`` and ``rank``. In all of them
 - ``codebook`` holds one row of weights per unit, and is never changed in place.
 """
 
-from sparsom.reference.batch import UnitSums, batch_update, leave_one_out, unit_sums
+from sparsom.reference.batch import UnitSums, batch_update, unit_sums
+from sparsom.reference.metric import leave_one_out, unit_length
 from sparsom.reference.online import online_plain, online_rescaling
 from sparsom.reference.rank import min_similarity, rank_influence
-from sparsom.reference.search import distances, nearest, unit_length
+from sparsom.reference.search import distances, nearest
 
 __all__ = [
     "UnitSums",

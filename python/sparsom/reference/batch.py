@@ -12,11 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsom._types import Array, Indices, Matrix, Metric
-from sparsom.reference.search import inverse, split_missing, unit_length
-
-#: A total below this is too near underflow to divide by, and counts as no row at all.
-FAINT = 1e-280
+from sparsom.reference.basics import FAINT, Array, Indices, Matrix, split_missing
+from sparsom.reference.metric import prepare, trains
 
 
 class UnitSums(NamedTuple):
@@ -28,13 +25,11 @@ class UnitSums(NamedTuple):
 
 
 def unit_sums(
-    X: Matrix, winners: Indices, n_units: int, sample_weight: Array, metric: Metric = "euclidean"
+    X: Matrix, winners: Indices, n_units: int, sample_weight: Array, metric: str = "euclidean"
 ) -> UnitSums:
     """Add up the rows by winner. A row of weight ``v`` counts as ``v`` copies."""
     X, missing = split_missing(X)
-    if metric == "cosine":
-        sample_weight = sample_weight * (abs(X).sum(axis=1) > 0)  # no direction, no training
-        X = unit_length(X)
+    X, sample_weight = prepare(X, metric), sample_weight * trains(X, metric)
     rows = np.arange(len(winners))
     won = sparse.csr_array((sample_weight, (winners, rows)), shape=(n_units, len(rows)))
     return UnitSums(sparse.csr_array(won @ X), won @ np.ones(len(rows)), won @ missing)
@@ -55,22 +50,3 @@ def batch_update(
         per_feature = influence.T @ (won.counts[:, None] - won.gaps) + inertia[:, None]
     reached = per_feature > FAINT  # a unit that no row reaches stays put
     return np.divide(sums, per_feature, out=codebook.copy(), where=reached), totals
-
-
-def leave_one_out(
-    distances: Array, own_part: Array, totals: Array, lengths: Array, metric: Metric = "euclidean"
-) -> Array:
-    """The distances from each row to the units as they would be without that row.
-
-    A row is part of the units around its last winner, so it attracts itself. ``own_part[i, k]``
-    is the ``h(c_i, k)`` that it had in the last update, and ``lengths`` are those of the means
-    that the update gave. The cap of one half lets outliers and small data sets settle.
-    """
-    share = np.minimum(own_part * inverse(np.where(totals > FAINT, totals, 0)), 0.5)
-    if metric == "euclidean":
-        return np.asarray(distances / (1 - share))
-    # Taking out share * x shortens the mean along x, and leaves its part across x.
-    along = lengths * (1 - distances) - share
-    across = lengths * np.sqrt(distances * (2 - distances))
-    left = np.maximum(np.hypot(along, across), 1e-3 * share)  # mere rounding has no direction
-    return np.where(share > 0, 1 - along * inverse(left), distances)

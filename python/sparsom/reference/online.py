@@ -11,8 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from sparsom._types import Array, Indices, Matrix, Metric
-from sparsom.reference.search import dense_row, direct_distances, inverse, unit_length
+from sparsom.reference.basics import Array, Indices, Matrix, dense_row
+from sparsom.reference.metric import direct_distances, from_dots, prepare, scale, trains
 
 #: Gives every ``b_k`` from the number of the step and the row's distances to the units.
 Pull = Callable[[int, Array], Array]
@@ -21,45 +21,38 @@ SMALLEST_SCALE = 1e-9
 
 
 def online_plain(
-    X: Matrix, codebook: Array, order: Indices, pull: Pull, metric: Metric = "euclidean"
+    X: Matrix, codebook: Array, order: Indices, pull: Pull, metric: str = "euclidean"
 ) -> tuple[Array, Array]:
     """The rule as written. A step costs the whole width of the data for every unit."""
-    cosine = metric == "cosine"
-    X, w = (unit_length(X), unit_length(codebook)) if cosine else (X, codebook)
+    X, w = prepare(X, metric), prepare(codebook, metric)
     errors = np.ones(len(order))
-    for step, i in enumerate(order):
-        x = dense_row(X, i)
-        if cosine and not np.nan_to_num(x).any():
-            continue  # no direction, no training
+    for step in np.flatnonzero(trains(X, metric)[order]).tolist():
+        x = dense_row(X, order[step])
         distances = direct_distances(x, w, metric)
         errors[step] = distances.min()
         b = pull(step, distances)[:, None]
         w = np.where(np.isnan(x), w, (1 - b) * w + b * x)
-        if cosine:
-            w = w * inverse(np.linalg.norm(w, axis=1, keepdims=True))
+        w *= scale((w**2).sum(axis=1), metric)[:, None]
     return w, errors
 
 
 def online_rescaling(
-    X: Matrix, codebook: Array, order: Indices, pull: Pull, metric: Metric = "euclidean"
+    X: Matrix, codebook: Array, order: Indices, pull: Pull, metric: str = "euclidean"
 ) -> tuple[Array, Array]:
     """The same rule at the cost of the row's non-zeros (Natarajan, 1997; Melka & Mariage, 2017).
 
     Keep ``w_k = g_k z_k``. Multiplying a unit by ``1 - b`` then changes one number, ``g_k``, and
     adding ``b x`` changes ``z_k`` only where ``x`` is not zero. No value may be missing.
     """
-    cosine = metric == "cosine"
-    X, z = (unit_length(X), unit_length(codebook)) if cosine else (X, codebook.copy())
-    X, g, norms = sparse.csr_array(X), np.ones(len(z)), (z**2).sum(axis=1)
+    X, z = sparse.csr_array(prepare(X, metric)), prepare(codebook, metric).copy()
+    g, norms = np.ones(len(z)), (z**2).sum(axis=1)
     errors = np.ones(len(order))
-    for step, i in enumerate(order):
-        entries = slice(X.indptr[i], X.indptr[i + 1])
+    for step in np.flatnonzero(trains(X, metric)[order]).tolist():
+        entries = slice(X.indptr[order[step]], X.indptr[order[step] + 1])
         columns, x = X.indices[entries], X.data[entries]
-        if cosine and not x.any():
-            continue
 
         dots = g * (z[:, columns] * x).sum(axis=1)
-        distances = 1 - dots if cosine else np.sqrt(np.maximum(x @ x + norms - 2 * dots, 0))
+        distances, _ = from_dots(dots, x @ x, norms, norms, metric)
         errors[step] = distances.min()
         b = pull(step, distances)
 
@@ -70,6 +63,6 @@ def online_rescaling(
         g[small] = 1
         z[:, columns] += np.outer(b / g, x)
         norms[small] = (z[small] ** 2).sum(axis=1)  # the running norms drift, so refresh them
-        if cosine:
-            g, norms = g * inverse(np.sqrt(np.maximum(norms, 0))), np.where(norms > 0, 1.0, 0.0)
+        factor = scale(norms, metric)
+        g, norms = factor * g, factor**2 * norms
     return g[:, None] * z, errors

@@ -7,8 +7,7 @@ pull depends on its rank by distance to the row.
 import numpy as np
 from scipy import sparse
 
-from sparsom._types import Array, Matrix
-from sparsom.reference.search import inverse
+from sparsom.reference.basics import Array, Matrix, inverse
 
 
 def rank_influence(distances: Array, n_ranks: int) -> Array:
