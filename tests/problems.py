@@ -8,11 +8,16 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sparsom import _native
+from sparsom import _native, reference
+from sparsom._backends.choice import choose_backend
+from sparsom._backends.weights import DenseWeights
+from sparsom._data.layout import Layout
 from sparsom._data.rows import Rows
-from sparsom._model.network import Network
+from sparsom._metric import metric_named
 from sparsom.grid import Grid, Neighborhood
 from sparsom.reference.search import direct_distances
+
+RUST, NUMPY = choose_backend("rust", 2), choose_backend("numpy", 2)
 
 # Around the widths of vectors, groups, tiles and strips.
 SHAPES = [(1, 1), (1, 2), (5, 1), (3, 5), (4, 4), (1, 17), (4, 8), (3, 11), (8, 8), (5, 13)]
@@ -40,10 +45,17 @@ class Problem:
     def eps(self):
         return float(np.finfo(self.X.dtype).eps)
 
-    def start(self, backend):
-        width = self.X.shape[1]
-        network = Network.holding(self.codebook, np.arange(width), width, self.metric)
-        return network, network.engine(backend, 2)
+    @property
+    def layout(self):
+        return Layout(np.arange(self.X.shape[1]), self.X.shape[1], self.X.dtype)
+
+    def weights(self):
+        return DenseWeights.holding(self.codebook, metric_named(self.metric))
+
+    def influence(self, winners, radius):
+        around = self.neighborhood
+        kind = "bubble" if around.bubble else "gaussian"
+        return reference.influence(around.grid, winners, radius, kind, around.sigma_ratio)
 
     def on_its_simd_level(self):
         return mock.patch.dict(os.environ, SPARSOM_SIMD=self.simd)
@@ -145,6 +157,12 @@ def true_distances(problem, codebook=None):
 def assert_same_distances(problem, found, true, rtol=1e-6):
     """A cosine distance is a difference from 1, so its rounding is absolute."""
     assert_allclose(found, true, rtol=rtol, atol=1e-7 if problem.metric == "cosine" else 0)
+
+
+def assert_same_weights(problem, found, expected, roundings):
+    scale = np.abs(np.vstack([problem.codebook, np.nan_to_num(problem.X)])).max(axis=0)
+    scale = 1 if problem.metric == "cosine" else np.maximum(scale, 1e-30)
+    assert_allclose(found / scale, expected / scale, rtol=0, atol=roundings * problem.eps + 1e-12)
 
 
 def pick(table, units):

@@ -6,9 +6,12 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import (
+    NUMPY,
     RADII,
+    RUST,
     Problem,
     assert_same_distances,
+    assert_same_weights,
     cloud,
     documents,
     pick,
@@ -17,7 +20,8 @@ from problems import (
 )
 from scipy import sparse
 from sparsom import SOM, reference, verify
-from sparsom._engines.base import LastUpdate, Steps, Update
+from sparsom._backends.choice import choose_backend
+from sparsom._backends.structures import Assignment, LastUpdate, Query, Reach, Steps, Update
 from sparsom.grid import Grid, Neighborhood
 
 
@@ -30,81 +34,66 @@ def test_nearest_units_are_the_true_ones(backend, problem, count, only_some):
         true[:, ~eligible] = np.inf
     count = min(count, np.isfinite(true[0]).sum())
     with problem.on_its_simd_level():
-        found, units = problem.start(backend)[1].nearest(problem.rows, count, eligible)
+        query = Query(count, True, eligible)
+        found, units, _ = choose_backend(backend, 2).nearest(problem.weights(), problem.rows, query)
     assert all(len(set(row)) == count for row in units)
     assert_same_distances(problem, found, pick(true, units))
     assert_same_distances(problem, found, np.sort(true)[:, :count])
 
 
 @given(problems())
-def test_winners_are_exact_and_the_lowest_copy_wins(problem):
-    true = true_distances(problem)
-    with problem.on_its_simd_level():
-        found, winners = problem.start("rust")[1].winners(problem.rows)
-    assert_same_distances(problem, pick(true, winners)[:, 0], true.min(axis=1))
-    assert_same_distances(problem, found, true.min(axis=1), rtol=1e-3)
-    for winner in winners:
-        assert not (problem.codebook[:winner] == problem.codebook[winner]).all(axis=1).any()
-
-
-@given(problems())
 def test_all_distances(backend, problem):
     with problem.on_its_simd_level():
-        found = problem.start(backend)[1].distances(problem.rows)
+        found = choose_backend(backend, 2).distances(problem.weights(), problem.rows)
     rtol = 1e-4 if problem.X.dtype == np.float32 else 1e-6
     assert_same_distances(problem, found, true_distances(problem), rtol)
 
 
-def take_batch_step(problem, backend, state, winners, sample_weight, update):
-    network, engine = state or problem.start(backend)
-    totals = engine.batch_update(engine.unit_sums(problem.rows, winners, sample_weight), update)
-    return (network, engine), totals
-
-
-def assert_same_weights(problem, found, expected, roundings):
-    scale = np.abs(np.vstack([problem.codebook, np.nan_to_num(problem.X)])).max(axis=0)
-    scale = 1 if problem.metric == "cosine" else np.maximum(scale, 1e-30)
-    assert_allclose(found / scale, expected / scale, rtol=0, atol=roundings * problem.eps + 1e-12)
+def take_batch_step(problem, backend, assignment, reach, inertia):
+    weights = problem.weights()
+    won = backend.unit_sums(problem.rows, assignment, weights.metric)
+    return weights, backend.batch_update(weights, Update(won, reach, inertia))
 
 
 @given(problems(), RADII, st.booleans(), st.booleans())
 def test_batch_update(problem, radius, weighted, continued):
     rng, n_rows, n_units = problem.rng, len(problem.X), len(problem.codebook)
     sample_weight = rng.choice([0, 0.3, 1, 4], n_rows) if weighted else None
-    update = Update(problem.neighborhood, radius, rng.choice([0, 2.5], n_units) * continued)
-    step = (rng.integers(n_units, size=n_rows), sample_weight, update)
+    assignment = Assignment(n_units, rng.integers(n_units, size=n_rows), sample_weight)
+    inertia = rng.choice([0, 2.5], n_units) * continued
+    step = (assignment, Reach(problem.neighborhood, radius), inertia)
     with problem.on_its_simd_level():
-        (fast, _), fast_totals = take_batch_step(problem, "rust", None, *step)
-    (slow, _), slow_totals = take_batch_step(problem, "numpy", None, *step)
+        fast, fast_totals = take_batch_step(problem, RUST, *step)
+    slow, slow_totals = take_batch_step(problem, NUMPY, *step)
     assert_allclose(fast_totals, slow_totals, rtol=1e-10, atol=1e-279)
-    assert_same_weights(problem, fast.weights, slow.weights, 2)
+    assert_same_weights(problem, fast.by_unit, slow.by_unit, 2)
 
 
-def leave_one_out_search(problem, engine, codebook, last):
-    own = problem.neighborhood.influence(last.winners, last.update.radius)
-    if last.sample_weight is not None:
-        own *= np.minimum(last.sample_weight, 1)[:, None]
-    true, lengths = (
-        true_distances(problem, codebook),
-        np.linalg.norm(codebook.astype(float), axis=1),
-    )
-    ranked = reference.leave_one_out(true, own, last.totals, lengths, problem.metric)
-    found, winners = engine.winners(problem.rows, last)
-    return found, pick(true, winners)[:, 0], pick(ranked, winners)[:, 0], ranked.min(axis=1)
+@given(problems(), RADII)
+def test_smoothing(problem, radius):
+    values, reach = abs(problem.codebook.T).astype(float), Reach(problem.neighborhood, radius)
+    with problem.on_its_simd_level():
+        assert_allclose(RUST.smooth(values, reach), NUMPY.smooth(values, reach), rtol=1e-10)
 
 
-@given(problems(), RADII, st.booleans())
-def test_leave_one_out_winners(problem, radius, weighted):
+@given(problems(), RADII, st.booleans(), st.sampled_from(["plain", "rounded", "few units"]))
+def test_leave_one_out_winners(problem, radius, weighted, strategy):
     rng, n_rows, n_units = problem.rng, len(problem.X), len(problem.codebook)
     sample_weight = rng.choice([0.3, 1, 4], n_rows) if weighted else None
-    step = (rng.integers(n_units, size=n_rows), sample_weight)
-    update = Update(problem.neighborhood, radius, np.zeros(n_units))
+    winners, reach = rng.integers(n_units, size=n_rows), Reach(problem.neighborhood, radius)
     with problem.on_its_simd_level():
-        (network, engine), totals = take_batch_step(problem, "rust", None, *step, update)
-        last = LastUpdate(*step, update, totals)
-        found, plain, chosen, best = leave_one_out_search(problem, engine, network.weights, last)
-    assert_same_distances(problem, chosen, best)
-    assert_same_distances(problem, found, plain, rtol=1e-3)
+        assignment = Assignment(n_units, winners, sample_weight)
+        weights, totals = take_batch_step(problem, RUST, assignment, reach, np.zeros(n_units))
+        last = LastUpdate(winners, sample_weight, reach, totals)
+        found = RUST.nearest(weights, problem.rows, Query(leave_one_out=last, strategy=strategy))
+    own = problem.influence(winners, radius)
+    if weighted:
+        own *= np.minimum(sample_weight, 1)[:, None]
+    true = true_distances(problem, weights.by_unit)
+    lengths = np.linalg.norm(weights.by_unit.astype(float), axis=1)
+    ranked = reference.leave_one_out(true, own, totals, lengths, problem.metric)
+    assert_same_distances(problem, pick(ranked, found.units)[:, 0], ranked.min(axis=1))
+    assert_same_distances(problem, found.distances, pick(true, found.units), rtol=1e-3)
 
 
 def test_a_cosine_unit_that_is_only_its_row_has_no_direction_without_it():
@@ -125,48 +114,6 @@ def test_leave_one_out_where_cosine_rows_cancel(seed, dtype):
     assert verify(X, SOM((1, 2), **settings)).passed
 
 
-@given(
-    problems(hostile=False, missing=False, widths=[1500, 2100], densities=[0.005, 0.02]),
-    st.lists(RADII, min_size=1, max_size=3),
-)
-def test_deferred_weights_act_as_written_ones(problem, radii):
-    rng, n_rows, n_units = problem.rng, len(problem.X), len(problem.codebook)
-    problem.X[:, :3] = rng.normal(size=(n_rows, 3))  # frequent features, which are written
-    fast = slow = None
-    with problem.on_its_simd_level():
-        for radius in [100.0, *radii]:
-            step = (rng.integers(n_units, size=n_rows), None)
-            update = Update(problem.neighborhood, radius, np.zeros(n_units), next_search=1)
-            fast, totals = take_batch_step(problem, "rust", fast, *step, update)
-            slow, _ = take_batch_step(problem, "numpy", slow, *step, update)
-        last = LastUpdate(*step, update, totals)
-        found, plain, chosen, best = leave_one_out_search(problem, fast[1], slow[0].weights, last)
-        fast[1].settle()
-    slow[1].settle()
-    assert_allclose(chosen, best, atol=1e-5)
-    assert_allclose(found, plain, rtol=1e-3, atol=1e-5)
-    assert_same_weights(problem, fast[0].weights, slow[0].weights, 4)
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_unreached_units_keep_their_deferred_weights(metric):
-    rng, X = np.random.default_rng(0), documents(300, 9000)[0].toarray()
-    around = Neighborhood(Grid(8, 8))
-    problem = Problem(X, rng.random((64, 9000)), around, metric, True, "", rng)
-    update, fast, slow = Update(around, 1.0, np.zeros(64), next_search=1), None, None
-    for reached in (64, 40, 32):
-        step = (rng.integers(reached, size=300), None, update)
-        fast, slow = (
-            take_batch_step(problem, backend, state, *step)[0]
-            for backend, state in (("rust", fast), ("numpy", slow))
-        )
-        assert_allclose(fast[1].distances(problem.rows), slow[1].distances(problem.rows))
-    assert not np.allclose(fast[0].weights, slow[0].weights), "nothing was deferred"
-    for _, engine in (fast, slow):
-        engine.settle()
-    assert_allclose(fast[0].weights, slow[0].weights, atol=1e-14)
-
-
 def draw_steps(problem, count, rate, radius, plain):
     """Steps up to the first near-tie, which rounding may decide either way."""
     order = problem.rng.integers(len(problem.X), size=count)
@@ -174,11 +121,14 @@ def draw_steps(problem, count, rate, radius, plain):
 
     def pull(step, distances):
         first, second = np.sort(np.append(distances, np.inf))[:2]
-        # The expansion rounds squared distances like the rows' squared lengths.
-        rounding = 300 * problem.eps * (1 + first**2 + np.nansum(X[order[step]] ** 2))
-        if second**2 - first**2 < rounding or second - first < 300 * problem.eps**0.8:
+        norm = 1 if problem.metric == "cosine" else np.nansum(X[order[step]] ** 2)
+        # The expansion rounds squared distances like the rows' squared lengths. The plain form
+        # feels only the rounding of the weights, which is like the lengths themselves.
+        expanded = second**2 - first**2 < 300 * problem.eps * (1 + first**2 + norm)
+        direct = second - first < 300 * (problem.eps**0.8 + problem.eps * (norm**0.5 + first))
+        if direct or (expanded and not plain):
             clear.append(step)
-        return rates[step] * problem.neighborhood.influence(distances.argmin(), radii[step])
+        return rates[step] * problem.influence(distances.argmin(), radii[step])
 
     X, codebook = problem.X.astype(float), problem.codebook.astype(float)
     reference.online_plain(X, codebook, order, pull, problem.metric)
@@ -187,40 +137,46 @@ def draw_steps(problem, count, rate, radius, plain):
     return Steps(order[:count], rates[:count], radii[:count], problem.neighborhood, plain)
 
 
+def take_steps(problem, backend, steps):
+    run = backend.online_run(weights := problem.weights())
+    error = run.take_steps(problem.rows, steps)
+    run.write_true_weights(weights)
+    return weights.by_unit, error
+
+
 ONLINE = (st.sampled_from([1, 17, 50, 300]), st.sampled_from([0.01, 0.4, 0.999, 1.0]), RADII)
 
 
 @pytest.mark.parametrize("plain", [True, False])
 @given(st.data(), *ONLINE)
 def test_online_steps(plain, data, count, rate, radius):
-    problem = data.draw(problems(hostile=False, missing=plain, widths=[5, 6, 7, 25, 64, 65, 130]))
+    problem = data.draw(problems(missing=plain, widths=[5, 6, 7, 25, 64, 65, 130]))
     steps = draw_steps(problem, count, rate, radius, plain)
-    (fast, engine), (slow, oracle) = problem.start("rust"), problem.start("numpy")
     with problem.on_its_simd_level():
-        error = engine.online_steps(problem.rows, steps)
-        engine.settle()
-    expected = oracle.online_steps(problem.rows, steps._replace(plain=True))
-    assert_same_weights(problem, fast.weights, slow.weights, 100)
+        fast, error = take_steps(problem, RUST, steps)
+    slow, expected = take_steps(problem, NUMPY, steps._replace(plain=True))
+    assert_same_weights(problem, fast, slow, 100)
     # The square root of a squared distance near zero keeps only half of its digits.
-    assert abs(error - expected) <= len(steps.order) * 30 * problem.eps**0.5
+    size = 1 if problem.metric == "cosine" else np.sqrt(problem.rows.largest_norm)
+    assert abs(error - expected) <= (len(steps.order) * 3 * size + expected) * problem.eps**0.5
 
 
 def test_online_cosine_where_a_row_sees_little_of_its_winner(backend):
     X, around = np.array([[1, np.nan, 0]], "f4"), Neighborhood(Grid(1, 2))
     codebook = np.array([[0.6, 0, 0.8], [1e-5, 1, 0]], "f4")
     problem = Problem(X, codebook, around, "cosine", False, "", None)
-    network, engine = problem.start(backend)
-    engine.online_steps(problem.rows, Steps(np.arange(1), np.ones(1), np.zeros(1), around, True))
-    assert_allclose(network.weights, [[0.6, 0, 0.8], [0.5**0.5, 0.5**0.5, 0]], atol=1e-6)
+    steps = Steps(np.arange(1), np.ones(1), np.zeros(1), around, True)
+    weights, _ = take_steps(problem, choose_backend(backend, 2), steps)
+    assert_allclose(weights, [[0.6, 0, 0.8], [0.5**0.5, 0.5**0.5, 0]], atol=1e-6)
 
 
-@given(problems(hostile=False, missing=False, widths=[5, 25, 65]), *ONLINE)
+@given(problems(missing=False, widths=[5, 25, 65]), *ONLINE)
 def test_rescaling_form_equals_plain_form(problem, count, rate, radius):
     steps = draw_steps(problem, count, rate, radius, plain=False)
-    (rescaled, first), (plain, second) = problem.start("numpy"), problem.start("numpy")
-    first.online_steps(problem.rows, steps)
-    second.online_steps(problem.rows, steps._replace(plain=True))
-    assert_same_weights(problem, rescaled.weights, plain.weights, 2)
+    rescaled, plain = (
+        take_steps(problem, NUMPY, steps._replace(plain=p))[0] for p in (False, True)
+    )
+    assert_same_weights(problem, rescaled, plain, 2)
 
 
 VARIANTS = [

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 from sparsom import SOM
 from sparsom.grid import Grid, Neighborhood
+from sparsom.reference import influence
 from sparsom.reference.search import direct_distances
 
 
@@ -29,12 +30,12 @@ def test_an_inner_hex_unit_has_six_neighbours(unit, around):
     assert_array_equal(
         np.flatnonzero(som.grid_.adjacent(unit, np.arange(25))), sorted([unit, *around])
     )
-    assert Neighborhood(som.grid_, bubble=True).influence(unit, 1).sum() == 7
+    assert influence(som.grid_, unit, 1, "bubble").sum() == 7
 
 
 def test_a_torus_counts_each_unit_once():
-    bubble = Neighborhood(Grid(4, 3, hexagonal=True, toroidal=True), bubble=True)
-    assert_array_equal(bubble.influence(0, 50), np.ones(12))
+    torus = Grid(4, 3, hexagonal=True, toroidal=True)
+    assert_array_equal(influence(torus, 0, 50, "bubble"), np.ones(12))
     with pytest.raises(ValueError, match="even number of rows"):
         SOM((3, 4), grid="hex", toroidal=True).fit(np.eye(3))
 

@@ -2,17 +2,19 @@
 
 import contextlib
 import gc
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from problems import blobs, documents
+from problems import RUST, blobs, documents
 from scipy import sparse
 from sparsom import SOM, _native
+from sparsom._backends.structures import Query
+from sparsom._data.rows import native_rows
 
-RUNNER = (2, _native.simd_levels()[0])
 ODD_NUMBERS = [0, -1, 1, 17, 2**31 - 1, -(2**31), np.nan, np.inf, -np.inf, 1e38, 1e-45]
 
 
@@ -20,7 +22,9 @@ def mangled(data, value):
     """Mostly the value itself; sometimes with a wrong entry, length, layout or type."""
     if isinstance(value, tuple | list):
         return type(value)(mangled(data, item) for item in value)
-    if data.draw(st.integers(0, 11)):
+    if isinstance(value, SimpleNamespace):
+        return named(**{name: mangled(data, field) for name, field in vars(value).items()})
+    if data.draw(st.integers(0, 39)):
         return value
     odd = data.draw(st.sampled_from(ODD_NUMBERS))
     if not isinstance(value, np.ndarray):
@@ -32,34 +36,61 @@ def mangled(data, value):
     return data.draw(st.sampled_from(wrong))
 
 
-@given(st.data(), st.booleans(), st.booleans())
-def test_malformed_arrays_raise_and_never_crash(data, cosine, mostly_zero):
+def named(**fields):
+    return SimpleNamespace(**fields)
+
+
+@given(st.data(), st.sampled_from(["euclidean", "cosine"]), st.booleans(), st.booleans())
+def test_malformed_arrays_raise_and_never_crash(data, metric, mostly_zero, plain):
     X = sparse.csr_array(np.float32([[1, 0, 2], [0, 3, 0], [4, 5, 0]]))
-    structure = (X.indptr.astype("i8"), X.indices)
-    rows, three, six = (X.data, structure, 3, mostly_zero), np.arange(3), np.ones(6)
-    sums = (X.data.astype(float), (np.array([0, 2, 3, 5, 5, 5, 5]), X.indices), 6, True)
-    grid, rates = (2, 3, False, True, False, 0.3), np.full(3, 0.5)
+    three, rates, six, metric = np.arange(3), np.full(3, 0.5), np.ones(6), named(name=metric)
+    rows = named(**native_rows(X, mostly_zero)._asdict())
+    sums = named(**native_rows(sparse.vstack([X, X], dtype=float), True)._asdict())
+    grid = named(rows=2, cols=3, hexagonal=False, toroidal=True)
+    around = named(grid=grid, bubble=False, sigma_ratio=0.3)
+    won, reach = named(sums=sums, counts=six, gaps=sums), named(neighborhood=around, radius=1.5)
+    plane = named(center=rates, first=rates, second=rates, along_first=six, along_second=six)
+    about = {"n_units": 6, "n_features": 3, "dtype": X.dtype, "metric": metric}
+    dense = named(by_feature=np.eye(3, 16, dtype="f4"), **about)
+    layer = named(won=won, reach=reach, factors=six)
+    stored = data.draw(st.sampled_from([np.eye(3, 16, dtype="f4"), [layer], [layer, layer]]))
+    last = named(winners=three, sample_weight=rates, reach=reach, totals=six)
+    strategy = data.draw(st.sampled_from(_native.search_strategies()))
+    steps = {"order": three, "rates": rates, "radii": rates, "plain": plain}
+    pair = named(rows=rows, known_by_feature=rows)
+    room = named(starts=np.arange(4), columns=np.zeros(3, "i4"), values=np.zeros(3, "f4"))
+    trainer = _native.OnlineTrainer()
     calls = [
-        ("nearest", rows, (2, True), np.ones(6, bool), None),
-        ("nearest", rows, (1, False), None, (three, rates, grid, 1.0, six)),
-        ("distances", rows, np.zeros(18, "f4")),
-        ("unit_sums", rows, three, rates, False),
-        ("batch_update", (sums, None, six), (grid, 1.5), 0 * six, 3),
-        ("online_steps", (rows, cosine), (three, rates, rates), grid),
-        ("online_steps", (rows, False), (three, rates, rates), 3),
-        ("spread", [rates] * 3, [six] * 2),
-        ("settle",),
-    ]
-    codebook = _native.Codebook32(np.eye(3, 16, dtype="f4"), 6, cosine)
-    pair, entries = (rows, rows, 3), (np.array([0, 1, 2, 3]), np.zeros(3, "i4"), np.zeros(3, "f4"))
-    calls = [(getattr(codebook, name), *arguments) for name, *arguments in calls]
-    calls += [
+        (
+            _native.unit_sums,
+            rows,
+            named(n_units=6, winners=three, sample_weight=rates),
+            metric,
+            plain,
+        ),
+        (_native.batch_update, dense, named(won=won, reach=reach, inertia=six)),
+        (_native.smooth, np.ones((2, 6)), reach),
+        (_native.spread, dense, plane),
+        (_native.normalize, dense),
+        (trainer.take_steps, dense, rows, named(rule=around, **steps)),
+        (trainer.take_steps, dense, rows, named(rule=3, **steps)),
+        (trainer.write_true_weights, dense),
         (_native.count_similar, pair, three.copy()),
-        (_native.fill_similar, pair, 1.0, entries),
+        (_native.fill_similar, pair, 1.0, room),
     ]
+    with raising_only_errors():
+        codebook = _native.Codebook(mangled(data, named(stored=stored, plane=plane, **about)))
+        calls += [
+            (codebook.nearest, rows, named(**Query(2, True, six > 0, None, strategy)._asdict())),
+            (codebook.nearest, rows, named(**Query(1, False, None, last, strategy)._asdict())),
+            (codebook.distances, rows),
+            (codebook.norms,),
+            (codebook.write_features, 0, dense),
+            (codebook.write_units, three),
+        ]
     for function, *arguments in data.draw(st.lists(st.sampled_from(calls), max_size=5)):
         with raising_only_errors():
-            function(RUNNER, *mangled(data, arguments))
+            function(RUST, *mangled(data, arguments))
     assert SOM.from_codebook([[0], [5]], (1, 2)).predict([[4]]) == 1
 
 
@@ -67,7 +98,7 @@ def test_malformed_arrays_raise_and_never_crash(data, cosine, mostly_zero):
 def raising_only_errors():
     try:
         yield
-    except (ValueError, TypeError, OverflowError):
+    except (ValueError, TypeError, OverflowError, AttributeError):
         pass
     except BaseException as error:  # a bounds check in a kernel
         if type(error).__name__ != "PanicException":

@@ -145,7 +145,7 @@ def test_a_map_too_large_for_memory_is_refused_at_once(backend, monkeypatch):
     monkeypatch.setattr("sparsom._support.machine.available_memory", lambda: 16 * 10**9)
     X = sparse.eye_array(375_000, format="csr", dtype=np.float32)
     with pytest.raises(MemoryError, match=r"needs 24\.6\d GB.*fewer units"):
-        SOM((128, 128), backend=backend).fit(X)
+        SOM((128, 128), algorithm="online", backend=backend).fit(X)
 
 
 def test_reordered_columns_are_refused_whatever_their_names():

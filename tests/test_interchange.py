@@ -46,7 +46,7 @@ def test_sparse_map_comes_back_exactly(tmp_path, name, dtype, metric):
     X = sparse.csr_array(sparse.random(40, 300, 0.01, dtype=dtype, random_state=0))
     som = SOM((2, 3), grid="hex", metric=metric, epochs=2, random_state=0).fit(X)
     export_map(som, tmp_path / name)
-    assert "codebook" not in vars(som._network)
+    assert not {"dense", "all columns"} & som._codebook.weights.cache.keys()
     back = import_map(tmp_path / name, metric=metric, **({"grid": "hex"} if "wts" in name else {}))
     # A cosine map scales its units to length 1 again, which can move the last digit.
     slack = 4 * np.finfo(dtype).eps if metric == "cosine" else 0

@@ -284,7 +284,7 @@ def test_the_type_follows_the_largest_value(tmp_path, where, value, flags, dtype
 
 
 def test_a_large_value_in_a_later_file_widens_every_block(tmp_path, monkeypatch):
-    monkeypatch.setattr("sparsom._sources.local.BLOCK_VALUES", 4)
+    monkeypatch.setattr("sparsom._data.sources.BLOCK_VALUES", 4)
     values = [0.1] * 20 + [2**24 + 1] + [0.1] * 9
     for name, part in (("a.svm", values[:10]), ("b.svm", values[10:])):
         (tmp_path / name).write_text("".join(f"0 1:{value}\n" for value in part))

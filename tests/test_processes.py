@@ -14,12 +14,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from problems import blobs, documents
+from problems import RUST, blobs, documents
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sparsom import SOM
-from sparsom._model.network import Network
+from sparsom._backends.structures import Query
+from sparsom._backends.weights import DenseWeights
+from sparsom._data.rows import Rows
+from sparsom._metric import metric_named
 from sparsom._support.machine import available_memory, thread_count
 
 X = blobs(3000, 200, dtype=np.float32)[0]
@@ -97,8 +100,8 @@ def test_the_reference_never_loads_rust():
 @pytest.mark.skipif(available_memory() < 10e9, reason="reserves 9 GB, though it touches little")
 def test_offsets_past_two_to_the_31():
     width, n_units = 2**21 + 64, 1024
-    network = Network(n_units, np.arange(width), width, np.dtype("f4"), "euclidean")
-    network.weights[-3, -1] = 2
+    weights = DenseWeights.zeros(n_units, width, np.dtype("f4"), metric_named("euclidean"))
+    weights.by_unit[-3, -1] = 2
     row = sparse.csr_array(([2.0], [width - 1], [0, 1]), shape=(1, width), dtype="f4")
-    distances, units = network.nearest(network.engine("rust", 2), row, 2)
+    distances, units, _ = RUST.nearest(weights, Rows.of(row, row.dtype), Query(2, True))
     assert (distances.tolist(), units.tolist()) == ([[0, 2]], [[n_units - 3, 0]])

@@ -11,9 +11,10 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.pipeline import make_pipeline
 from sparsom import MinSimilarity, RankSOM, class_features
-from sparsom._sources.local import as_source
+from sparsom._data.sources import as_source
+from sparsom._data.training_set import TrainingSet
+from sparsom._metric import Euclidean
 from sparsom._training.classes import ClassTree
-from sparsom._training.training_set import TrainingSet
 
 
 @given(
@@ -99,7 +100,10 @@ def test_the_start_finds_17_topics_in_3000_features():
 def test_the_silhouette_is_scikit_learns():
     X = blobs(80)[0]
     tree = ClassTree(
-        TrainingSet.survey(as_source(X), None), 40, "euclidean", np.random.default_rng(0)
+        TrainingSet.survey(as_source(X), None, Euclidean()),
+        40,
+        Euclidean(),
+        np.random.default_rng(0),
     )
     for count, score in tree.silhouettes(range(2, 41, 19), np.ones(80)).items():
         assert score == pytest.approx(silhouette_score(X, tree.cut(count)))

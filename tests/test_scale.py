@@ -53,7 +53,7 @@ def test_unused_columns_cost_nothing(algorithm, tmp_path):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("sparsom._sources.local.BLOCK_VALUES", 2500)
+    monkeypatch.setattr("sparsom._data.sources.BLOCK_VALUES", 2500)
 
 
 def write_libsvm(folder, names=("a.svm", "b.svm.gz")):
@@ -112,7 +112,7 @@ KINDS = [
 @pytest.mark.parametrize("kind", KINDS)
 def test_rows_on_disk_give_the_map_of_rows_in_memory(kind, settings, tmp_path, small_blocks):
     X, rows = on_disk(kind, tmp_path)
-    assert len(list(sparsom._sources.local.as_source(rows).blocks())) > 2
+    assert len(list(sparsom._data.sources.as_source(rows).blocks())) > 2
     assert_same_map(som(**settings).fit(rows), som(**settings).fit(X), X, rows)
 
 

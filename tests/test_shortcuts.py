@@ -1,39 +1,52 @@
-"""The search's shortcuts, which need larger inputs than most properties draw, stay exact."""
+"""Every strategy of the search stays exact, and each is chosen where it is meant to be."""
 
-import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
-from problems import assert_same_distances, documents, pick, problems, true_distances
+from numpy.testing import assert_array_equal
+from problems import RUST, assert_same_distances, blobs, documents, pick, problems, true_distances
 from scipy import sparse
-from sparsom import SOM, verify
+from sparsom import SOM, _native, verify
+from sparsom._backends.structures import Query
+from sparsom._backends.weights import Plane
 
 
-def assert_exact_winners(problem, engine, weights=None):
-    true = true_distances(problem, weights)
-    found, winners = engine.winners(problem.rows)
-    assert_same_distances(problem, pick(true, winners)[:, 0], true.min(axis=1))
-    assert_same_distances(problem, found, true.min(axis=1), rtol=1e-3)
-    return true
+def assert_exact_winners(problem, weights, strategy):
+    true = true_distances(problem, weights.by_unit)
+    with problem.on_its_simd_level():
+        found = RUST.nearest(weights, problem.rows, Query(strategy=strategy))
+    assert_same_distances(problem, pick(true, found.units)[:, 0], true.min(axis=1))
+    assert_same_distances(problem, found.distances[:, 0], true.min(axis=1), rtol=1e-3)
+    for winner in found.units[:, 0]:
+        assert not (weights.by_unit[:winner] == weights.by_unit[winner]).all(axis=1).any()
+    return found.strategy
 
 
-@given(
-    problems(shapes=[(3, 43), (9, 16), (6, 45)], heights=[256, 301], widths=[41, 64, 201]),
-    st.sampled_from([1e-6, 3e-5, 1e-3]),
-)
+@pytest.mark.parametrize("strategy", ["plain", "rounded", "few units"])
+@given(st.data())
+def test_winners_are_exact_and_the_lowest_copy_wins(strategy, data):
+    if strategy == "few units":
+        problem = replace(data.draw(problems(densities=[1.0])), metric="euclidean")
+        assume(not problem.rows.mostly_zero)
+    else:
+        problem = data.draw(problems())
+    assert assert_exact_winners(problem, problem.weights(), strategy) == strategy
+
+
+@given(problems(), st.sampled_from([1e-6, 3e-5, 1e-3]))
 def test_16_bit_products_rule_out_no_winner(problem, gap):
     """Each unit has a twin that 16 bits cannot tell from it."""
-    twins = problem.codebook[1::2]
+    twins, count = problem.codebook[1::2], min(2, len(problem.codebook))
     twins[:] = problem.codebook[:-1:2] * (1 + gap * problem.rng.normal(size=twins.shape))
+    assert assert_exact_winners(problem, problem.weights(), "rounded") == "rounded"
     with problem.on_its_simd_level():
-        engine = problem.start("rust")[1]
-        true = assert_exact_winners(problem, engine)
-        assert_same_distances(
-            problem, engine.nearest(problem.rows, 2, None)[0], np.sort(true)[:, :2]
+        found = RUST.nearest(
+            problem.weights(), problem.rows, Query(count, True, strategy="rounded")
         )
+    assert_same_distances(problem, found.distances, np.sort(true_distances(problem))[:, :count])
 
 
 @pytest.mark.parametrize("width", [256, 1024], ids=["dense", "sparse"])
@@ -46,33 +59,37 @@ def test_16_bit_rounding_errors_that_all_point_one_way(width):
         codebook[unit, 255] = (32_000**2 - np.sum(codebook[unit] ** 2)) ** 0.5
     codebook[2:, 255], X[:, :255] = -32_000, 1
     codebook[2:, 256:] = 1  # every column is in use
-    assert_array_equal(SOM.from_codebook(codebook, (10, 16), metric="cosine").predict(X), 1)
+    found = search(SOM.from_codebook(codebook, (10, 16), metric="cosine"), X, "rounded")
+    assert_array_equal(found.units, 1)
+    assert found.strategy == "rounded"
 
 
 @given(problems(), st.sampled_from([0, 1e-4, 1]), st.sampled_from([0, 1, 1e4]))
 def test_winners_on_the_starting_plane(problem, extent, offset):
     n_units, width = problem.codebook.shape
-    plane = problem.rng.normal(size=(3, width)) * [[offset], [extent], [1]]
-    places = problem.rng.choice(np.linspace(-1, 1, 9), (2, n_units))
+    vectors = problem.rng.normal(size=(3, width)) * [[offset], [extent], [1]]
+    plane = Plane(*vectors, *problem.rng.choice(np.linspace(-1, 1, 9), (2, n_units)))
+    weights = replace(problem.weights(), plane=plane)
     with problem.on_its_simd_level():
-        network, engine = problem.start("rust")
-        engine.spread(plane, places)
-        assert_exact_winners(problem, engine, network.weights)
+        RUST.spread(weights, plane)
+    assert assert_exact_winners(problem, weights, "on plane") == "on plane"
 
 
-@given(
-    st.sampled_from([0.5, 1.0, 1.5, 3.3]),
-    st.sampled_from(["euclidean", "cosine"]),
-    st.sampled_from(["f4", "f8"]),
-    st.booleans(),
-)
-def test_a_map_that_kept_its_sums_answers_like_its_weights(radius, metric, dtype, gaps):
-    X, new = (documents(300, 9000, seed=seed, dtype=dtype)[0] for seed in (0, 1))
-    new.data[:: 7 if gaps else new.nnz] = np.nan
-    som = SOM((6, 7), epochs=3, radius=(4, radius), metric=metric, random_state=0).fit(X)
-    plain = SOM.from_codebook(som.codebook_, (6, 7), metric=metric, backend="numpy")
-    for rows in (X, new):
-        assert_allclose(som.kneighbors(rows, 3)[0], plain.kneighbors(rows, 3)[0], atol=1e-6)
+def search(som, X, strategy=None):
+    codebook = som._fitted()
+    return RUST.nearest(codebook.weights, codebook.layout.rows(X), Query(strategy=strategy))
+
+
+def test_each_strategy_is_chosen_where_it_pays():
+    X = blobs(1000, 100, dtype="f4")[0]
+    small, large = (SOM.from_codebook(X[: n * n], (n, n)) for n in (5, 20))
+    assert search(small, X).strategy == "few units"
+    assert search(large, X).strategy == "rounded"
+    assert search(large, X[:10]).strategy == "plain"
+    assert search(large, X, "on plane").strategy == "plain", "these units lie on no plane"
+    far_apart = X + np.float32(1e4) * (np.arange(1000) % 2)[:, None].astype("f4")
+    assert search(SOM.from_codebook(far_apart[:400], (20, 20)), far_apart).strategy == "plain"
+    assert set(_native.search_strategies()) == {"few units", "rounded", "plain", "on plane"}
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -86,25 +103,7 @@ def test_every_step_of_a_large_fit_agrees(kind, dtype, metric):
     if kind == "text":
         X = documents(900, 9000, words=200)[0]
     X, som = X.astype(dtype), SOM((12, 12), epochs=5, metric=metric, random_state=0)
-    assert verify(X, som).passed
+    result = verify(X, som)
+    assert result.passed, str(result)
     one, three = (som.set_params(n_threads=n).fit(X).history_ for n in (1, 3))
     assert_array_equal(one, three)
-
-
-def test_sums_that_cancel_do_not_mislead_the_search():
-    rows = np.kron(np.eye(12), np.ones(200)) * np.random.default_rng(0).normal(size=(12, 2400))
-    init = np.zeros((48, 2400))
-    init[0::4], init[2::4] = rows, -rows
-    som = SOM((1, 48), metric="cosine", init=init, epochs=1, radius=(1.5, 1.5))
-    som.fit(np.vstack([rows, -rows]))
-    assert_array_equal(
-        som.predict(som.codebook_[1::4]), copy.deepcopy(som).predict(som.codebook_[1::4])
-    )
-
-
-def test_sums_that_underflow_do_not_mislead_the_search():
-    X, init = np.kron(np.eye(16), np.ones(200)), np.zeros((48, 3200))
-    init[1::3] = X
-    som = SOM((1, 48), metric="cosine", init=init, epochs=1, radius=(1.5, 1.5))
-    som.fit(X, sample_weight=np.where(np.arange(16) == 5, 1e-250, 1))
-    assert som.predict((X[[5]] + 0.1 * X[[0]]) * 1e-100)[0] in (15, 16, 17)

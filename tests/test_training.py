@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances
 from sparsom import SOM
-from sparsom._training.schedule import Schedule
+from sparsom._training.plan import Schedule
 
 
 @pytest.fixture

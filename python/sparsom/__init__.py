@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparsom._model.storage import load
+    from sparsom._estimators.storage import load
     from sparsom.classifier import SOMClassifier
     from sparsom.features import class_features
     from sparsom.rank import RankSOM
@@ -21,7 +21,7 @@ _HOMES = {
     "RankSOM": "rank",
     "MinSimilarity": "similarity",
     "class_features": "features",
-    "load": "_model.storage",
+    "load": "_estimators.storage",
     "verify": "verification",
 }
 _SUBMODULES = ("io", "plot", "reference")

@@ -1,6 +1,6 @@
 """Names for the kinds of array that the package passes around."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,4 +11,3 @@ Indices: TypeAlias = NDArray[np.integer[Any]]
 Matrix: TypeAlias = Any
 #: Whatever a user may pass as data: an array, a sparse matrix, a data frame, lists.
 Data: TypeAlias = Any
-Metric: TypeAlias = Literal["euclidean", "cosine"]

@@ -8,19 +8,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from sparsom._data.rows import slices
+from sparsom._analysis.summaries import label_counts
+from sparsom._backends.choice import choose_backend
+from sparsom._data.sources import check_source
 from sparsom._data.validation import check_sample_weight
-from sparsom._model.estimator import all_or_nothing
-from sparsom._model.search import Searcher
-from sparsom._model.settings import MapSettings
-from sparsom._model.storage import Saveable
-from sparsom._model.summaries import label_counts
-from sparsom._sources.local import check_source
+from sparsom._estimators.base import revising
+from sparsom._estimators.settings import MapSettings
+from sparsom._estimators.storage import Saveable
+from sparsom._support.arithmetic import slices
 from sparsom._types import Array, Data, Matrix
 from sparsom.som import SOM
 
 MOST_VOTERS = 16
-#: A unit's say grows with this power of the rows that it won.
+#: A unit's vote grows with this power of the rows that it won.
 EVIDENCE_POWER = 0.3
 
 
@@ -39,21 +39,28 @@ class SOMClassifier(ClassifierMixin, Saveable, MapSettings):  # type: ignore[mis
         The weight of the training rows of each class that each unit won.
     """
 
+    som_: SOM
+    classes_: Array
+    class_counts_: Matrix
+
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train the map, and count the classes in each unit."""
-        with all_or_nothing(self):
-            y = validate_data(self, y=y)
-            source = check_source(self, X, reset=True)
+        with revising(self) as new:
+            y = validate_data(new, y=y)
+            source = check_source(new, X, reset=True)
             check_consistent_length(range(source.shape[0]), y)
             check_classification_targets(y)
             weights = check_sample_weight(sample_weight, len(y))
-            self.classes_, codes = np.unique(y, return_inverse=True)
-            self.som_ = som = SOM(**self.get_params()).fit(source, sample_weight=weights)
-            self.class_counts_ = label_counts(
-                som.labels_, som.grid_.n_units, codes, len(self.classes_), weights
+            new.classes_, codes = np.unique(y, return_inverse=True)
+            new.som_ = som = SOM(**new.get_params()).fit(source, sample_weight=weights)
+            units = som._counted_units(None)
+            if not (units >= 0)[slice(None) if weights is None else weights > 0].any():
+                units = som.labels_  # only blank rows: all are at unit 0
+            new.class_counts_ = label_counts(
+                units, som.grid_.n_units, codes, len(new.classes_), weights
             )
-            if hasattr(self, "feature_names_in_"):
-                som.feature_names_in_ = self.feature_names_in_
+            if hasattr(new, "feature_names_in_"):
+                som.feature_names_in_ = new.feature_names_in_
         return self
 
     def _check_loaded(self) -> None:
@@ -77,14 +84,18 @@ class SOMClassifier(ClassifierMixin, Saveable, MapSettings):  # type: ignore[mis
         source = check_source(self, X, reset=False)
         totals = self.class_counts_.sum(axis=1)
         labelled = int(np.count_nonzero(totals))
-        # One unit more than the voters, whose distance is where the say ends.
+        # One unit more than the voters: a vote's weight falls to zero at that unit's distance.
         count = min(int(np.clip(labelled**0.5 / 1.6, 2, MOST_VOTERS)) + 1, labelled)
-        searcher = Searcher.on(source, self.som_._fitted, self)
-        distances, units = searcher.nearest_in(source, count, totals > 0)
+        codebook = self.som_._codebook.using(
+            choose_backend(self.backend, self.n_threads, source.distributed)
+        )
+        distances, units = codebook.nearest_in(source, count, totals > 0)
         nearness = distances[:, -1:] - distances
         nearness[nearness[:, 0] == 0] = 1
-        say = (nearness / nearness[:, :1]) ** 2 * totals[units] ** EVIDENCE_POWER
-        say /= say.sum(axis=1, keepdims=True) * totals[units]
+        votes = (nearness / nearness[:, :1]) ** 2 * totals[units] ** EVIDENCE_POWER
+        votes /= votes.sum(axis=1, keepdims=True) * totals[units]
         starts = np.arange(0, units.size + 1, count)
-        by_unit = sparse.csr_array((say.ravel(), units.ravel(), starts), (len(units), len(totals)))
+        by_unit = sparse.csr_array(
+            (votes.ravel(), units.ravel(), starts), (len(units), len(totals))
+        )
         return by_unit @ self.class_counts_

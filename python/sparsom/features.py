@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sparsom._analysis.summaries import label_codes
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import with_values
-from sparsom._data.validation import check_matrix
-from sparsom._model.summaries import label_codes
+from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
 from sparsom._types import Array, Data, Indices
 
@@ -38,7 +38,7 @@ def class_features(
     ``feature_names``, else by the columns of a data frame, else by their index.
     """
     matrix, wanted = to_csr(check_matrix(X)), check.count("n_features", n_features)
-    names = getattr(X, "columns", None) if feature_names is None else feature_names
+    names = column_names(X) if feature_names is None else feature_names
     names = range(matrix.shape[1]) if names is None else np.asarray(names, dtype=object)
     n_rows = matrix.shape[0]
     if len(names) != matrix.shape[1] or np.shape(labels) != (n_rows,):

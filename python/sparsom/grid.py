@@ -61,17 +61,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Neighborhood:
-    """The function ``h(c, k)`` on a grid."""
+    """The shape of ``h(c, k)`` on a grid, whatever its radius."""
 
     grid: Grid
     bubble: bool = False
     sigma_ratio: float = 0.3
-
-    def influence(self, winners: Indices | int, radius: float) -> Array:
-        """``h(c, k)`` for each winner ``c`` (the leading axes) and every unit ``k`` (the last)."""
-        dx, dy = self.grid.offsets(np.asarray(winners)[..., None], np.arange(self.grid.n_units))
-        squared, reach = dx**2 + dy**2, radius + SLACK
-        if self.bubble:
-            return np.where(squared <= reach**2, 1.0, 0.0)
-        sigma = max(self.sigma_ratio * radius, SLACK)
-        return np.where((dx <= reach) & (dy <= reach), np.exp(-squared / (2 * sigma**2)), 0.0)

@@ -1,27 +1,28 @@
 """The rank network: clustering with one unit for each class."""
 
-import copy
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
-from sparsom._data.duplicates import first_copies
+from sparsom._analysis.levels import choose_levels, round_to_levels
+from sparsom._backends.weights import Weights
+from sparsom._codebook.codebook import Codebook
+from sparsom._data.duplicates import first_twins
 from sparsom._data.rows import check_magnitude, values_of
-from sparsom._data.validation import check_data, check_matrix
-from sparsom._model.estimator import NetworkEstimator, all_or_nothing, run_epochs
-from sparsom._model.levels import choose_levels, round_to_levels
-from sparsom._model.network import Network
-from sparsom._model.search import Searcher
-from sparsom._sources.local import InMemory
+from sparsom._data.sources import InMemory
+from sparsom._data.training_set import TrainingSet
+from sparsom._data.validation import check_data, check_matrix, check_sample_weight
+from sparsom._estimators.base import NetworkEstimator, draft_of, revising, run_epochs
+from sparsom._metric import metric_named
 from sparsom._support import parameters as check
-from sparsom._training import initialization
 from sparsom._training.classes import ClassTree
-from sparsom._training.loops import OnlinePlan, online_epochs
-from sparsom._training.schedule import Schedule
-from sparsom._training.start import check_given_names, network_from
-from sparsom._training.training_set import TrainingSet
-from sparsom._types import Array, Data, Matrix, Metric
+from sparsom._training.online import online_epochs
+from sparsom._training.plan import MOST_EPOCHS, Plan, Schedule
+from sparsom._training.start import Start, checked_weights
+from sparsom._training.trainer import OnlineTrainer
+from sparsom._types import Array, Data, Matrix
+from sparsom.grid import Grid
 
 _LEVEL_SAMPLE_ROWS = 512
 
@@ -62,7 +63,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         n_clusters: int | str = "auto",
         *,
         n_ranks: int | None = 3,
-        metric: Metric = "euclidean",
+        metric: str = "euclidean",
         levels: Any = None,
         epochs: int = 10,
         learning_rate: tuple[float, float] = (0.03, 0.0),
@@ -95,76 +96,75 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def n_clusters_(self) -> int:
-        return self._fitted.n_units
+        return self._n_features_out
 
-    def fit(self, X: Data, y: Any = None) -> Self:
-        """Find the classes. If that fails or is interrupted, earlier ones stay intact."""
-        with all_or_nothing(self):
-            plan, rng = self._make_plan(), check.generator(self.random_state)
-            matrix = check_data(self, X, reset=True)
-            rounded = self._rounded(matrix)
-            copies = first_copies(matrix)
-            data = TrainingSet.survey(InMemory(rounded, rounded), copies.clip(max=1))
-            self._start(data, copies, rng)
-            epochs = online_epochs(Searcher.on(data.source, self._network, self), data, plan, rng)
-            self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
-            self._engine().settle()
-            self._round_weights()
-            self.labels_ = Searcher.on(data.source, self._network, self).winners(matrix)
+    def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
+        """Find the classes. Until that has succeeded, earlier ones stay as they are.
+
+        A row that is repeated trains with the largest of its weights.
+        """
+        with revising(self) as new:
+            plan, rng = new._make_plan(), check.generator(new.random_state)
+            matrix, metric = check_data(new, X, reset=True), metric_named(new.metric)
+            weights = check_sample_weight(sample_weight, n_rows := matrix.shape[0])
+            twins, once = first_twins(matrix), np.zeros(n_rows)
+            np.maximum.at(once, twins, 1 if weights is None else weights)
+            rounded, (given, more_columns) = new._rounded(matrix), new._given_start(matrix.shape[1])
+            source = InMemory(rounded, rounded)
+            data = TrainingSet.survey(source, once, metric, more_columns=more_columns)
+            start = new._start(data, given, np.bincount(twins, weights, n_rows), rng)
+            trainer = OnlineTrainer(start, data.layout, new._backend_for())
+            epochs = online_epochs(trainer, data, plan, rng)
+            new.history_ = run_epochs(epochs, plan.epochs, new.verbose)
+            new._codebook = new._with_levels(trainer.finish())
+            new.labels_ = new._codebook.winners(matrix)
         return self
 
     def quantized(self, levels: Any = 10) -> Self:
         """A copy with each unit's weights rounded to levels. It keeps this one's ``labels_``."""
-        _ = self._fitted
-        rounded = copy.copy(self)
+        rounded = draft_of(self)
         rounded.levels = levels
-        rounded._round_weights()
+        rounded._codebook = rounded._with_levels(self._fitted())
         return rounded
 
-    def _make_plan(self) -> OnlinePlan:
-        check.choice("metric", self.metric, "euclidean", "cosine")
-        return OnlinePlan(
-            check.count("epochs", self.epochs),
+    def _make_plan(self) -> Plan:
+        return Plan(
+            check.count("epochs", self.epochs, MOST_EPOCHS),
             2**31 if self.n_ranks is None else check.count("n_ranks", self.n_ranks),
             Schedule(0, 0),
             Schedule(*check.start_and_end("learning_rate", self.learning_rate, 1)),
             check.flag("shuffle", self.shuffle),
         )
 
-    def _start(self, data: TrainingSet, copies: Array, rng: np.random.Generator) -> None:
-        """Choose the number of classes, and make the network with its first weights."""
+    def _start(
+        self, data: TrainingSet, given: Matrix | None, copies: Array, rng: np.random.Generator
+    ) -> Weights:
+        """Choose the number of classes, and their first weights."""
         automatic = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
-        name = "max_clusters" if automatic else "n_clusters"
-        count, n_distinct = check.count(name, getattr(self, name)), int(data.total_weight)
+        name, metric = "max_clusters" if automatic else "n_clusters", metric_named(self.metric)
+        count, n_distinct = check.count(name, getattr(self, name)), data.n_weighted
         self.cluster_scores_: dict[int, float] = {}
-        if not isinstance(self.init, str):
-            check_given_names(self, self.init)
-            count = np.shape(self.init)[0] if automatic else count
-            self._network = network_from(self.init, count, self.metric, "init", data.layout)
-            data.source = data.source.prepare(self._network.rows)
-            return
-
-        init = check.choice("init", self.init, "ward", "samples", "uniform")
-        if count > n_distinct and not automatic:
-            raise ValueError(
-                f"n_clusters={count} is more than the {n_distinct} distinct rows of X "
-                f"(n_samples={data.n_rows})."
-            )
-        data.source = data.source.prepare(Network(1, *data.layout, self.metric).rows)
-        if automatic or init == "ward":
-            tree = ClassTree(data, count, self.metric, rng)
-        if automatic:
-            scores = self.cluster_scores_ = tree.silhouettes(
-                range(2, min(count, tree.size) + 1), copies
-            )
-            count = max(scores, key=scores.__getitem__, default=min(count, n_distinct))
-        self._network = Network(count, *data.layout, self.metric)
-        if init == "ward":
-            self._network.weights[:] = tree.means(count)
-        elif init == "samples":
-            initialization.copy_samples(self._network.weights, data, rng)
+        if given is not None:
+            count = given.shape[0] if automatic else count
+            given = checked_weights(given, count, data.layout, "init")
         else:
-            initialization.draw_uniform(self._network.weights, data, rng)
+            init = check.choice("init", self.init, "ward", "samples", "uniform")
+            if count > n_distinct and not automatic:
+                raise ValueError(
+                    f"n_clusters={count} is more than the {n_distinct} distinct rows of X "
+                    f"(n_samples={data.n_rows})."
+                )
+            if automatic or init == "ward":
+                tree = ClassTree(data, count, metric, rng)
+            if automatic:
+                scores = tree.silhouettes(range(2, min(count, tree.size) + 1), copies)
+                count = max(scores, key=scores.__getitem__, default=min(count, n_distinct))
+                self.cluster_scores_ = scores
+            given = tree.means(count) if init == "ward" else None
+        start = Start(data, Grid(1, count), metric, rng, wants_sparse=False)
+        if given is not None:
+            return start.given(given)
+        return start.samples() if self.init == "samples" else start.uniform()
 
     def _rounded(self, matrix: Matrix) -> Matrix:
         if self.levels is None:
@@ -175,8 +175,10 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         round_to_levels(values_of(matrix).reshape(-1), choose_levels(self.levels, sample))
         return check_matrix(matrix)
 
-    def _round_weights(self) -> None:
-        if self.levels is not None:
-            self._network = self._network.widened(self._network.columns)
-            for unit in self._network.weights:
-                round_to_levels(unit, choose_levels(self.levels, unit))
+    def _with_levels(self, codebook: Codebook) -> Codebook:
+        if self.levels is None:
+            return codebook
+        weights = codebook.dense().copy()
+        for unit in weights.by_unit:
+            round_to_levels(unit, choose_levels(self.levels, unit))
+        return Codebook(weights.read_only(), codebook.layout, codebook.backend)

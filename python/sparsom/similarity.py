@@ -3,21 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sparsom import _native, reference
+from sparsom._analysis.levels import choose_levels, round_to_levels
+from sparsom._backends.choice import choose_backend
+from sparsom._backends.rust_backend import require_room_for_similarities
 from sparsom._data.columns import keep_columns, to_csr, used_columns
-from sparsom._data.rows import check_magnitude, native_rows
+from sparsom._data.rows import check_magnitude
 from sparsom._data.validation import check_data
-from sparsom._engines.rust_engine import simd_level
-from sparsom._model.estimator import all_or_nothing
-from sparsom._model.levels import choose_levels, round_to_levels
-from sparsom._model.storage import Saveable
+from sparsom._estimators.base import revising
+from sparsom._estimators.storage import Saveable
 from sparsom._support import parameters as check
-from sparsom._support.machine import require_memory, thread_count
-from sparsom._types import Array, Data, Matrix
+from sparsom._types import Array, Data, Indices, Matrix
 
 #: The size of the result, and its levels, are estimated from about this many rows.
 SAMPLE_ROWS = 128
@@ -44,6 +42,10 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
     levels_ : array or None
         The levels in use.
     """
+
+    training_rows_: Matrix
+    used_features_: Indices
+    levels_: Array | None
 
     def __init__(
         self,
@@ -76,14 +78,14 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
 
     def fit(self, X: Data, y: Any = None) -> Self:
         """Remember the rows."""
-        with all_or_nothing(self):
-            matrix = self._check(X, reset=True)
-            self.used_features_ = used_columns(matrix)
-            self.training_rows_ = rows = keep_columns(matrix, self.used_features_)[0].copy()
-            self._settings()
-            self.levels_ = None
-            if self.levels is not None:
-                self.levels_ = choose_levels(self.levels, self._similarities(_sample(rows)).data)
+        with revising(self) as new:
+            matrix = new._check(X, reset=True)
+            new.used_features_ = used_columns(matrix)
+            new.training_rows_ = rows = keep_columns(matrix, new.used_features_)[0].copy()
+            new._settings()
+            new.levels_ = None
+            if new.levels is not None:
+                new.levels_ = choose_levels(new.levels, new._similarities(_sample(rows)).data)
         return self
 
     def transform(self, X: Data) -> Matrix:
@@ -108,7 +110,7 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
 
     def _settings(self) -> tuple[int, float | None]:
         """How many entries a row keeps, and their divisor: None for their own sum."""
-        check.choice("backend", self.backend, "rust", "numpy")
+        choose_backend(self.backend, self.n_threads)
         kept = self._n_features_out
         if self.n_neighbors is not None:
             kept = min(check.count("n_neighbors", self.n_neighbors), kept)
@@ -121,37 +123,12 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
 
     def _similarities(self, rows: Matrix) -> Matrix:
         (kept, divisor), known = self._settings(), self.training_rows_
-        shape, by_feature = (rows.shape[0], known.shape[0]), sparse.csr_array(known.T)
-        if shape[0] * kept > 2**22:
-            sample = _sample(rows, int(np.clip(2**24 // shape[1], 8, SAMPLE_ROWS)))
-            counts = (sample.sign() @ by_feature.sign()).count_nonzero(axis=1)
-            mean_count = counts.clip(max=kept).mean()
-            _require_room(shape[0] * mean_count, rows.dtype)
-        if self.backend == "numpy":
-            wide = (matrix.astype(np.float64) for matrix in (rows, known))
-            return reference.min_similarity(next(wide), next(wide), kept, divisor).astype(
-                rows.dtype
-            )
-
-        runner = (thread_count(self.n_threads), simd_level())
-        pair = (native_rows(rows, True), native_rows(by_feature, True), shape[1])
-        starts = np.zeros(shape[0] + 1, dtype=np.int64)
-        _native.count_similar(runner, pair, starts[1:])
-        np.cumsum(starts.clip(max=kept), out=starts)
-        _require_room(starts[-1], rows.dtype)
-        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], rows.dtype)
-        _native.fill_similar(runner, pair, divisor, (starts, columns, values))
-        indptr: Array = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-        return sparse.csr_array((values, columns, indptr), shape=shape)
+        if rows.shape[0] * kept > 2**22:
+            sample = _sample(rows, int(np.clip(2**24 // known.shape[0], 8, SAMPLE_ROWS)))
+            counts = (sample.sign() @ known.T.sign()).count_nonzero(axis=1)
+            require_room_for_similarities(rows.shape[0] * counts.clip(max=kept).mean(), rows.dtype)
+        return choose_backend(self.backend, self.n_threads).similarities(rows, known, kept, divisor)
 
 
 def _sample(rows: Matrix, count: int = SAMPLE_ROWS) -> Matrix:
     return rows[:: (rows.shape[0] // count + 1) | 1]
-
-
-def _require_room(entries: float, dtype: np.dtype[Any]) -> None:
-    require_memory(
-        entries * (dtype.itemsize + (4 if entries < 2**31 else 12)),
-        f"A similarity matrix of about {entries:,.0f} entries",
-        "Set n_neighbors, or drop the most common features.",
-    )

@@ -1,26 +1,30 @@
 """The self-organizing map estimator."""
 
-import copy
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from sparsom._analysis import clusters, scores, summaries
+from sparsom._codebook.codebook import Codebook
 from sparsom._data.columns import used_columns
+from sparsom._data.layout import Layout
+from sparsom._data.sources import Source, check_source
+from sparsom._data.training_set import TrainingSet
 from sparsom._data.validation import check_data, check_sample_weight
-from sparsom._model import summaries
-from sparsom._model.estimator import NetworkEstimator, all_or_nothing, run_epochs
-from sparsom._model.network import Network
-from sparsom._model.search import Searcher, joined
-from sparsom._model.settings import MapSettings
-from sparsom._sources.local import check_source
+from sparsom._estimators.base import NetworkEstimator, draft_of, revising, run_epochs
+from sparsom._estimators.settings import MapSettings
+from sparsom._metric import metric_named
 from sparsom._support import parameters as check
-from sparsom._training import initialization
-from sparsom._training.loops import batch_epochs, online_epochs
-from sparsom._training.start import check_given_names, network_from
-from sparsom._training.stream import continue_training, start_unseen
-from sparsom._training.training_set import TrainingSet
-from sparsom._types import Array, Data, Indices
+from sparsom._support.arithmetic import joined
+from sparsom._training.batch import batch_epochs
+from sparsom._training.online import online_epochs
+from sparsom._training.plan import Plan
+from sparsom._training.start import Start, checked_weights, holding
+from sparsom._training.stream import Chunk
+from sparsom._training.trainer import BatchTrainer, OnlineTrainer, Trainer, finished
+from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
 
 #: When ``partial_fit`` continues a map from ``from_codebook``, each unit counts as this many rows.
@@ -81,6 +85,9 @@ class SOM(NetworkEstimator, MapSettings):
         The rows that ``fit`` and ``partial_fit`` have been given.
     unseen_features_ : array
         The columns that were missing in every row so far.
+    blank_rows_ : array
+        The training rows that have no value, or under the cosine only zeros. Their label is 0,
+        but they train nothing, and hits, summaries and scores leave them out.
     memory_ : array of shape (units,)
         How many rows each unit's weights count as, when ``partial_fit`` adds more.
     """
@@ -89,40 +96,39 @@ class SOM(NetworkEstimator, MapSettings):
     history_: Array
     memory_: Array
     unseen_features_: Indices
+    blank_rows_: Indices
     n_rows_seen_: int
 
     @property
     def shape_(self) -> tuple[int, int]:
         """The ``(rows, cols)`` of the fitted map."""
-        _ = self._fitted
+        self._check_fitted()
         return self.grid_.rows, self.grid_.cols
 
     @property
     def positions_(self) -> Array:
         """The ``(x, y)`` of each unit, ``(units, 2)``."""
-        _ = self._fitted
+        self._check_fitted()
         return self.grid_.positions()
 
     @classmethod
     def from_codebook(cls, codebook: Data, shape: tuple[int, int], **parameters: Any) -> Self:
         """A fitted map with these weights: one row for each unit, row by row of the grid."""
         som = cls(check.grid_shape(shape), **parameters)
-        som.grid_ = som._make_grid(0, 0)
-        som._make_plan(som.grid_)
+        som.grid_ = grid = som._make_grid(0, 0)
+        som._make_plan(grid)
         if np.ndim(codebook) == 3 and np.shape(codebook)[:2] == som.shape:
-            codebook = np.reshape(codebook, (som.grid_.n_units, -1))
-        codebook = check_data(som, codebook, reset=True)
-        som._adopt(network_from(codebook, som.grid_.n_units, som.metric, "codebook"))
+            codebook = np.reshape(codebook, (grid.n_units, -1))
+        given = check_data(som, codebook, reset=True)
+        layout = Layout(used_columns(given), given.shape[1], given.dtype)
+        given = checked_weights(given, grid.n_units, layout, "codebook")
+        weights = holding(given, layout, metric_named(som.metric))
+        som._codebook = finished(weights, layout, som._backend_for())
+        som.history_, som.labels_ = np.zeros(0), np.zeros(0, dtype=np.int64)
+        som.memory_ = np.full(grid.n_units, float(_ROWS_PER_GIVEN_UNIT))
+        som.n_rows_seen_ = _ROWS_PER_GIVEN_UNIT * grid.n_units
+        som.unseen_features_, som.blank_rows_ = np.arange(0), np.arange(0)
         return som
-
-    def _adopt(self, network: Network) -> None:
-        """Take weights whose training rows are not known."""
-        self._network = network
-        self._engine().settle()
-        self.history_, self.labels_ = np.zeros(0), np.zeros(0, dtype=np.int64)
-        self.memory_ = np.full(network.n_units, float(_ROWS_PER_GIVEN_UNIT))
-        self.n_rows_seen_ = _ROWS_PER_GIVEN_UNIT * network.n_units
-        self.unseen_features_ = np.arange(0)
 
     def fit(
         self,
@@ -132,104 +138,134 @@ class SOM(NetworkEstimator, MapSettings):
         *,
         callback: Callable[[int, Self], object] | None = None,
     ) -> Self:
-        """Train a new map. If that fails or is interrupted, an earlier one stays intact.
+        """Train a new map. Until that has succeeded, an earlier one stays as it is.
 
         After each epoch, ``callback`` gets its number, from 1, and a copy of the map so far.
         """
-        with all_or_nothing(self):
-            source = check_source(self, X, reset=True)
+        with revising(self) as som:
+            source, metric = som._training_source(X, reset=True), metric_named(som.metric)
             weights = check_sample_weight(sample_weight, source.shape[0])
-            if self.algorithm == "online":
-                source.blocks()  # a cluster refuses before any work is done
-            data, rng = TrainingSet.survey(source, weights), check.generator(self.random_state)
-            self._start(data, rng)
-            plan, searcher = self._make_plan(self.grid_), Searcher.on(source, self._network, self)
-            if self.algorithm == "batch":
-                epochs = batch_epochs(searcher, data, plan)
-            else:
-                epochs = online_epochs(searcher, data, plan.online, rng)
+            given, more_columns = som._given_start(source.shape[1])
+            data = TrainingSet.survey(source, weights, metric, more_columns=more_columns)
+            bytes_per_unit = len(data.layout.columns) * data.layout.dtype.itemsize
+            som.grid_ = som._make_grid(data.n_rows, bytes_per_unit)
+            plan = som._make_plan(som.grid_)
+            trainer, epochs = som._begin(data, plan, given)
             if callback is not None:
-                epochs = self._reporting(epochs, callback)
-            self.history_ = run_epochs(epochs, plan.epochs, self.verbose)
-            self._engine().settle()
-            self.labels_ = joined(data.source.map(searcher.winners))
-            # Half is spread evenly, or a unit without rows would jump to the next one it meets.
-            n_units, total = self.grid_.n_units, data.total_weight
-            self.memory_ = (np.bincount(self.labels_, weights, n_units) + total / n_units) / 2
-            self.n_rows_seen_, self.unseen_features_ = data.n_rows, data.blank
+                epochs = som._reporting(epochs, trainer, data, callback)
+            history = run_epochs(epochs, plan.epochs, som.verbose)
+            som._adopt(trainer.finish(), data, history)
         return self
 
+    def _training_source(self, X: Data, reset: bool) -> Source:
+        source = check_source(self, X, reset=reset)
+        if self.algorithm == "online":
+            source.blocks()  # a cluster refuses before any work is done
+        return source
+
+    def _begin(
+        self, data: TrainingSet, plan: Plan, given: Matrix | None
+    ) -> tuple[Trainer, Iterator[float]]:
+        """A trainer that holds the starting weights, and the epochs that are to come."""
+        rng, backend = check.generator(self.random_state), self._backend_for(data.source)
+        wants_sparse = data.is_sparse and self.algorithm == "batch"
+        start = Start(data, self.grid_, metric_named(self.metric), rng, wants_sparse)
+        if given is not None:
+            weights = start.given(checked_weights(given, self.grid_.n_units, data.layout, "init"))
+        elif check.choice("init", self.init, "pca", "samples", "uniform") == "pca":
+            weights = start.pca(backend)
+        else:
+            weights = start.samples() if self.init == "samples" else start.uniform()
+        if self.algorithm == "batch":
+            batch = BatchTrainer(weights, data.layout, backend, data.is_sparse)
+            return batch, batch_epochs(batch, data, plan)
+        online = OnlineTrainer(weights, data.layout, backend)
+        return online, online_epochs(online, data, plan, rng)
+
     def _reporting(
-        self, epochs: Iterator[float], callback: Callable[[int, Self], object]
+        self,
+        epochs: Iterator[float],
+        trainer: Trainer,
+        data: TrainingSet,
+        callback: Callable[[int, Self], object],
     ) -> Iterator[float]:
-        for epoch, error in enumerate(epochs, start=1):
-            so_far = copy.copy(self)
-            so_far._adopt(self._network.snapshot(self._engine()))
-            callback(epoch, so_far)
+        history = []
+        for error in epochs:
+            history.append(error)
+            so_far = draft_of(self)
+            so_far._adopt(trainer.snapshot(), data, np.array(history))
+            callback(len(history), so_far)
             yield error
+
+    def _adopt(self, codebook: Codebook, data: TrainingSet, history: Array) -> None:
+        """Take a codebook that was trained on ``data`` alone."""
+        self._label(codebook, data)
+        # Half is spread evenly, or a unit without rows would jump to the next one it meets.
+        won = np.bincount(self.labels_, data.sample_weight, codebook.n_units)
+        self.memory_ = (won + data.total_weight / codebook.n_units) / 2
+        self.history_, self.n_rows_seen_ = history, data.n_rows
+        self.unseen_features_ = data.blank_columns
+
+    def _label(self, codebook: Codebook, data: TrainingSet) -> None:
+        self._codebook, self.blank_rows_ = codebook, data.blank_rows
+        self.labels_ = joined(data.source.map(codebook.winners_of_rows))
 
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Fit the first chunk of a stream, or continue the map with the next one.
 
         ``labels_`` then belongs to this chunk, and ``history_`` gains one entry.
         """
-        if "_network" not in vars(self):
+        if "_codebook" not in vars(self):
             return self.fit(X, sample_weight=sample_weight)
-        with all_or_nothing(self):
-            matrix, plan = self._check(X), self._make_plan(self.grid_)
-            weights = check_sample_weight(sample_weight, matrix.shape[0])
-            if self.metric != self._network.metric:
-                raise ValueError(f"metric was {self._network.metric!r}, and cannot change here.")
-            self._network = self._network.widened(used_columns(matrix))
-            self.unseen_features_ = start_unseen(self._network, matrix, self.unseen_features_)
-            rows, engine = self._network.rows(matrix), self._engine()
-            rng = None
-            if self.algorithm == "online":
-                seed = int(check.generator(self.random_state).integers(2**62))
-                rng = np.random.default_rng([seed, self.n_rows_seen_])
-            error, self.memory_ = continue_training(
-                engine, rows, weights, plan, self.memory_, self.n_rows_seen_, rng
+        with revising(self) as som:
+            source, plan = som._training_source(X, reset=False), som._make_plan(som.grid_)
+            weights, old = check_sample_weight(sample_weight, source.shape[0]), som._fitted(source)
+            if som.metric != old.metric.name:
+                raise ValueError(f"metric was {old.metric.name!r}, and cannot change here.")
+            data = TrainingSet.survey(
+                source, weights, old.metric, more_columns=old.layout.columns, dtype=old.dtype
             )
-            engine.settle()
-            self.labels_, self.history_ = engine.winners(rows)[1], np.append(self.history_, error)
-            self.n_rows_seen_ += len(rows)
+            unseen = som.unseen_features_
+            stays_unseen = np.isin(unseen, data.blank_columns)
+            chunk = Chunk(data, plan, old, som.memory_, som.n_rows_seen_, unseen[~stays_unseen])
+            if som.algorithm == "batch":
+                new = chunk.train_batch()
+            else:
+                seed = int(check.generator(som.random_state).integers(2**62))
+                new = chunk.train_online(np.random.default_rng([seed, som.n_rows_seen_]))
+            som._label(new.codebook, data)
+            som.history_, som.memory_ = np.append(som.history_, new.error), new.memory
+            som.n_rows_seen_, som.unseen_features_ = (
+                som.n_rows_seen_ + data.n_rows,
+                unseen[stays_unseen],
+            )
         return self
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        if not self.grid_.n_units == self._network.n_units == len(self.memory_):
+        if not self.grid_.n_units == self._codebook.n_units == len(self.memory_):
             raise ValueError("its weights do not fit its grid")
 
-    def _start(self, data: TrainingSet, rng: np.random.Generator) -> None:
-        """Make the grid and the network, with its first weights."""
-        layout = columns, _, dtype = data.layout
-        self.grid_ = grid = self._make_grid(data.n_rows, len(columns) * dtype.itemsize)
-        self._make_plan(grid)
-        if isinstance(self.init, str):
-            init = check.choice("init", self.init, "pca", "samples", "uniform")
-            self._network = Network(grid.n_units, *layout, self.metric)
-        else:
-            init = "given"
-            check_given_names(self, self.init)
-            self._network = network_from(self.init, grid.n_units, self.metric, "init", layout)
-        data.source = data.source.prepare(self._network.rows)
-        if init == "pca":
-            initialization.spread_over_plane(self._engine(), grid, data, self.metric, rng)
-        elif init == "samples":
-            initialization.copy_samples(self._network.weights, data, rng)
-        elif init == "uniform":
-            initialization.draw_uniform(self._network.weights, data, rng)
-
     def topographic_error(self, X: Data) -> float:
-        """The share of rows whose two nearest units are not adjacent on the grid."""
-        units = self._scored(X, min(2, self._fitted.n_units))[1]
-        return float(np.mean(~self.grid_.adjacent(units[:, 0], units[:, -1])))
+        """The share of rows whose two nearest units are not adjacent on the grid.
 
-    def _units(self, X: Data) -> Indices:
-        _ = self._fitted
-        if X is None and not len(self.labels_):
+        Where units tie for second place, one that is adjacent counts.
+        """
+        source, codebook = self._searching(X)
+        errors = source.map(partial(scores.topographic_errors, codebook, self.grid_))
+        return scores.mean_of_scored(joined(errors))
+
+    def _counted_units(self, X: Data) -> Indices:
+        """The winner of each row of ``X``, or of each training row; and -1 for a blank row."""
+        if X is not None:
+            source, codebook = self._searching(X)
+            return joined(source.map(codebook.counted_winners))
+        self._check_fitted()
+        if not len(self.labels_):
             raise ValueError("This map was not trained here, so pass the rows as X.")
-        return self.labels_ if X is None else self.predict(X)
+        units = self.labels_.copy()
+        units[self.blank_rows_] = -1
+        return units
 
     def project(self, X: Data) -> Array:
         """The ``(x, y)`` on the map of each row's winner, ``(rows, 2)``."""
@@ -238,7 +274,8 @@ class SOM(NetworkEstimator, MapSettings):
 
     def hits(self, X: Data = None) -> Array:
         """How many rows each unit wins, in the map's shape. Without ``X``, the training rows."""
-        return np.bincount(self._units(X), minlength=self.grid_.n_units).reshape(self.shape_)
+        units = self._counted_units(X)
+        return np.bincount(units[units >= 0], minlength=self.grid_.n_units).reshape(self.shape_)
 
     def summarize(self, values: Data, X: Data = None, statistic: str | None = None) -> Array:
         """Sum up, for each unit, one value per row of ``X`` (or per training row).
@@ -247,23 +284,24 @@ class SOM(NetworkEstimator, MapSettings):
         "majority" (the default for anything else). Missing values are left out. The result has
         the map's shape, with NaN for an empty unit, or None for an empty unit's majority.
         """
-        summary = summaries.summarize(self._units(X), self.grid_.n_units, values, statistic)
+        units = self._counted_units(X)
+        summary = summaries.summarize(units, self.grid_.n_units, values, statistic)
         return summary.reshape(self.shape_)
 
     def u_matrix(self) -> Array:
         """Each unit's mean distance to its neighbours on the grid, in the map's shape."""
-        return summaries.u_matrix(self._fitted, self.grid_).reshape(self.shape_)
+        return summaries.u_matrix(self._fitted(), self.grid_).reshape(self.shape_)
 
     def cluster(self, n_clusters: int) -> Indices:
         """Group the units into connected regions. ``cluster(n)[predict(X)]`` labels rows."""
-        n_clusters = check.count("n_clusters", n_clusters, self._fitted.n_units)
-        return summaries.cluster_units(self._fitted, self.grid_, n_clusters)
+        codebook = self._fitted()
+        n_clusters = check.count("n_clusters", n_clusters, codebook.n_units)
+        return clusters.cluster_units(clusters.coordinates(codebook), self.grid_, n_clusters)
 
     def impute(self, X: Data) -> Data:
         """A copy of ``X`` with each NaN filled from the row's winner."""
-        matrix, network = self._check(X), self._fitted
-        winners = self._engine().winners(network.rows(matrix))[1]
-        filled = summaries.impute(network, matrix, winners)
+        matrix = self._check(X)
+        filled = summaries.impute(self._fitted(), matrix)
         if hasattr(X, "iloc"):
             with_gaps = X.astype(
                 dict.fromkeys(X.columns[X.isna().any() & (X.dtypes != "f4")], "f8")

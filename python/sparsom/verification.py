@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from sparsom._backends.checked_backend import CheckedBackend
+from sparsom._backends.choice import choose_backend
+from sparsom._backends.rust_backend import simd_level
+from sparsom._backends.structures import Query
+from sparsom._codebook.codebook import Codebook
 from sparsom._data.validation import check_matrix, check_sample_weight
-from sparsom._engines.checked_engine import Findings
-from sparsom._engines.rust_engine import simd_level
+from sparsom._native import search_strategies
 from sparsom._support import parameters as check
-from sparsom._types import Data
+from sparsom._types import Data, Matrix
 from sparsom.classifier import SOMClassifier
 from sparsom.similarity import MinSimilarity
 from sparsom.som import SOM
 
 #: The largest difference allowed. A hundred online steps each round once or twice.
 TOLERANCES = {"float32": 2e-5, "float64": 1e-11}
+#: The fitted map is asked about this many rows and units.
+_ROWS_ASKED, _UNITS_ASKED = 300, 5
 
 
 @dataclass(frozen=True)
@@ -31,16 +37,19 @@ class Verification:
     #: Places where two units were as near as rounding can tell. They are no fault.
     near_ties: int
     updates_checked: int
+    distances_checked: int
+    wrong_distances: int
 
     def __str__(self) -> str:
         verdict = "PASSED: the back ends agree" if self.passed else "FAILED: the back ends differ"
         return (
             f"{verdict}\n"
             f"SIMD level: {self.simd}\n"
-            f"checked: {self.winners_checked:,} winners and {self.updates_checked:,} updates "
-            f"on {self.rows:,} rows\n"
+            f"checked: {self.winners_checked:,} winners, {self.distances_checked:,} distances and "
+            f"{self.updates_checked:,} updates on {self.rows:,} rows\n"
             f"largest difference: {self.largest_difference:.2g} (allowed: {self.tolerance:g})\n"
             f"wrong winners: {self.wrong_winners:,}\n"
+            f"wrong distances: {self.wrong_distances:,}\n"
             f"near-ties: {self.near_ties:,}"
         )
 
@@ -48,24 +57,42 @@ class Verification:
 def verify(
     X: Data, estimator: Any = None, *, sample_weight: Data = None, max_rows: int = 2000
 ) -> Verification:
-    """Train a copy of ``estimator`` in Rust, and repeat its steps in the reference.
+    """Train a copy of ``estimator`` in Rust, use it, and repeat each step in the reference.
 
     The default estimator is ``SOM()``. As the reference is slow, at most ``max_rows`` evenly
     spread rows are used.
     """
-    matrix, findings = check_matrix(X), Findings()
+    matrix = check_matrix(X)
     weights = check_sample_weight(sample_weight, matrix.shape[0])
     picked = slice(None, None, -(-matrix.shape[0] // check.count("max_rows", max_rows)))
     matrix, fit = matrix[picked], {} if weights is None else {"sample_weight": weights[picked]}
     if estimator is None or isinstance(estimator, SOMClassifier):
         estimator = SOM(**{"random_state": 0} if estimator is None else estimator.get_params())
+    checked = CheckedBackend(choose_backend("rust", estimator.n_threads))
+    estimator = clone(estimator).set_params(backend=checked).fit(matrix, **fit)
+    some = matrix[:: matrix.shape[0] // _ROWS_ASKED + 1]
     if isinstance(estimator, MinSimilarity):
-        fast, slow = (
-            clone(estimator).set_params(backend=b, levels=None) for b in ("rust", "numpy")
-        )
-        findings.compare(fast.fit_transform(matrix), slow.fit_transform(matrix))
+        estimator.transform(matrix)
     else:
-        clone(estimator).set_params(backend=findings).fit(matrix, **fit)
-    tolerance = TOLERANCES[np.dtype(matrix.dtype).name]
-    passed = bool(findings.largest_difference <= tolerance) and not findings.wrong_winners
+        _ask_everything(estimator._fitted(), some)
+    if isinstance(estimator, SOM):
+        estimator.partial_fit(some)
+    findings, tolerance = checked.findings, TOLERANCES[np.dtype(matrix.dtype).name]
+    is_wrong = findings.wrong_winners or findings.wrong_distances
+    passed = bool(findings.largest_difference <= tolerance) and not is_wrong
     return Verification(passed, simd_level(), matrix.shape[0], tolerance, **asdict(findings))
+
+
+def _ask_everything(codebook: Codebook, matrix: Matrix) -> None:
+    """Run each kernel that an answer of the fitted map depends on."""
+    n_units, rows = codebook.n_units, codebook.layout.rows(matrix)
+    # More rows than these might be searched in another way, so try every way.
+    for strategy in search_strategies():
+        codebook.backend.nearest(codebook.weights, rows, Query(strategy=strategy))
+    codebook.nearest(matrix, min(_UNITS_ASKED, n_units))
+    codebook.nearest(matrix, min(_UNITS_ASKED, (n_units + 1) // 2), np.arange(n_units) % 2 == 0)
+    codebook.distances(matrix)
+    codebook.norms()
+    codebook.of_units(np.arange(0, n_units, n_units // _UNITS_ASKED + 1))
+    for _ in codebook.feature_blocks():
+        pass

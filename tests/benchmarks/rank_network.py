@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.pipeline import make_pipeline
 from sparsom import MinSimilarity, RankSOM
-from sparsom._data.duplicates import first_copies
+from sparsom._data.duplicates import first_twins
 
 sys.path.append(str(Path(__file__).parents[1]))
 from problems import planted_topics
@@ -45,7 +45,7 @@ def variants(text):
     print_header("documents", "classes", *names, "gain", "same classes")
     for count, classes in [(500, 20), (500, 100), (2000, 60), (3528, 100), (5000, 20), (5000, 100)]:
         S = MinSimilarity().fit_transform(abstracts(text, count).astype(np.float64))
-        distinct = S[np.flatnonzero(first_copies(S))].toarray()
+        distinct = S[np.unique(first_twins(S))].toarray()
         start = RankSOM(classes, learning_rate=(0, 0), epochs=1, random_state=0).fit(S).codebook_
         settings = {"init": start, "epochs": EPOCHS, "learning_rate": (RATE, 0), "shuffle": False}
         times, same = np.zeros((2, 2)), True

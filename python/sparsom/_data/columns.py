@@ -3,11 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.rows import all_missing, density, slices
+from sparsom._data.rows import density
+from sparsom._support.arithmetic import slices
 from sparsom._types import Indices, Matrix
 
-#: Denser data keeps all its columns: dropping a few would cost a copy and gain little.
-COMPACT_BELOW_DENSITY = 0.1
+#: Data below this share of non-zeros loses its unused columns, and its batch maps are sparse.
+#: For denser data, either would cost more than it gains.
+SPARSE_BELOW_DENSITY = 0.1
 _CHUNK = 1 << 20
 
 
@@ -24,10 +26,10 @@ def _table_pays(width: int, lookups: int) -> bool:
     return width <= 16 * lookups
 
 
-def used_columns(matrix: Matrix) -> Indices:
+def used_columns(matrix: Matrix, known_density: float | None = None) -> Indices:
     """The columns to give weights, ascending. There is always at least one."""
     width = matrix.shape[1]
-    if density(matrix) >= COMPACT_BELOW_DENSITY:
+    if (density(matrix) if known_density is None else known_density) >= SPARSE_BELOW_DENSITY:
         return np.arange(width)
     if not sparse.issparse(matrix):
         used = np.flatnonzero(matrix.any(axis=0))
@@ -39,18 +41,6 @@ def used_columns(matrix: Matrix) -> Indices:
     else:
         used = np.unique(matrix.indices).astype(np.intp)
     return used if len(used) else np.arange(1)
-
-
-def blank_columns(matrix: Matrix) -> Indices:
-    """The columns that are missing in every row."""
-    if sparse.issparse(matrix):
-        first = slice(*matrix.indptr[:2])
-        candidates = matrix.indices[first][np.isnan(matrix.data[first])].astype(np.intp)
-    else:
-        candidates = np.flatnonzero(np.isnan(matrix[:1]))
-    if not len(candidates):
-        return np.arange(0)
-    return np.asarray(candidates[all_missing(matrix[:, candidates], axis=0)])
 
 
 def keep_columns(matrix: Matrix, columns: Indices) -> tuple[Matrix, Matrix | None]:

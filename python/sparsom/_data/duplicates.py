@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from sparsom._types import Array, Matrix
+from sparsom._types import Indices, Matrix
 
 
-def first_copies(matrix: Matrix) -> Array:
-    """How often each row occurs, at its first place; 0 at the others."""
+def first_twins(matrix: Matrix) -> Indices:
+    """For each row, the first one that equals it."""
 
     def content(row: int) -> bytes:
         if not sparse.issparse(matrix):
@@ -17,11 +17,11 @@ def first_copies(matrix: Matrix) -> Array:
 
     # Only hashes are kept, as the rows themselves may fill the memory.
     seen: dict[int, list[int]] = {}
-    first = np.zeros(matrix.shape[0])
+    first = np.arange(matrix.shape[0])
     for row in range(len(first)):
         alike = seen.setdefault(hash(own := content(row)), [])
         twin = next((earlier for earlier in alike if content(earlier) == own), row)
         if twin == row:
             alike.append(row)
-        first[twin] += 1
+        first[row] = twin
     return first

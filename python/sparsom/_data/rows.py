@@ -1,15 +1,15 @@
 """Checked rows, with the facts about them that decide which kernel runs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from sparsom._data.validation import as_floats
-from sparsom._types import Array, Matrix
+from sparsom._metric import Metric
+from sparsom._types import Array, Indices, Matrix
 
 #: Below this share of non-zeros, visiting only them beats a dense product.
 SPARSE_KERNEL_DENSITY = 0.35
@@ -27,20 +27,36 @@ def with_values(matrix: Matrix, values: Array) -> Matrix:
     return values
 
 
-def all_missing(matrix: Matrix, axis: int) -> Array:
-    """Which columns (``axis=0``) or rows (``axis=1``) hold nothing but NaN."""
-    gaps = with_values(matrix, np.isnan(values_of(matrix)))
-    return np.asarray(gaps.sum(axis=axis) == matrix.shape[axis])
+def scale_rows(matrix: Matrix, scales: Array) -> Matrix:
+    """Sparse rows with a scale of 0 lose their entries."""
+    if not sparse.issparse(matrix):
+        return matrix * scales[:, None]
+    sizes = np.diff(matrix.indptr)
+    by_entry = np.repeat(scales, sizes)
+    kept = by_entry != 0
+    starts = np.append(0, np.cumsum(sizes * (scales != 0))).astype(matrix.indptr.dtype)
+    entries = (matrix.data[kept] * by_entry[kept], matrix.indices[kept], starts)
+    return sparse.csr_array(entries, shape=matrix.shape)
+
+
+def as_trained(matrix: Matrix, metric: Metric) -> Matrix:
+    """The rows, scaled as training scales them."""
+    if not metric.has_unit_length:
+        return matrix
+    return scale_rows(matrix, metric.scales(squared_lengths(matrix)))
+
+
+def column_totals(matrix: Matrix, weights: Array) -> tuple[Array, Array]:
+    """Each column's weighted sum, and the weight of the rows that do not miss it."""
+    gaps = np.isnan(values_of(matrix))
+    sums = weights @ with_values(matrix, np.where(gaps, 0, values_of(matrix)))
+    missing = weights @ with_values(matrix, gaps.astype(np.float64))
+    return sums, np.where(missing < (1 - 1e-12) * weights.sum(), weights.sum() - missing, 0)
 
 
 def to_dense(matrix: Matrix) -> Array:
     dense: Array = matrix.toarray() if sparse.issparse(matrix) else matrix
     return dense
-
-
-def slices(length: int, step: int) -> Iterator[slice]:
-    step = max(step, 1)
-    return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
 def density(matrix: Matrix) -> float:
@@ -75,9 +91,20 @@ def check_magnitude(matrix: Matrix, dtype: np.dtype[Any], name: str = "X") -> tu
     return largest**2 * terms, has_missing
 
 
+class NativeRows(NamedTuple):
+    """The form in which rows cross into Rust. Dense ones have no ``starts`` and ``columns``."""
+
+    values: Array
+    starts: Indices | None
+    columns: Indices | None
+    n_rows: int
+    width: int
+    mostly_zero: bool
+
+
 @dataclass(frozen=True)
 class Rows:
-    """A matrix from :func:`check_matrix`, in a network's precision and columns."""
+    """A matrix from :func:`check_matrix`, in a codebook's precision and columns."""
 
     matrix: Matrix
     #: Whether kernels visit only the non-zeros. It follows the data and not its container.
@@ -106,21 +133,24 @@ class Rows:
             )
 
     @cached_property
-    def native(self) -> tuple[Any, ...]:
+    def native(self) -> NativeRows:
         return native_rows(self.matrix, self.mostly_zero)
 
 
 def aligned(array: Any, dtype: Any = None) -> Any:
     """As Rust needs it. Arrays that have crossed a network or come from a file may not be."""
-    return None if array is None else np.require(array, dtype, ["C", "A"])
+    if array is None:
+        return None
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
-def native_rows(matrix: Matrix, mostly_zero: bool) -> tuple[Any, ...]:
-    """The form in which rows cross into Rust."""
-    structure = None
-    if sparse.issparse(matrix):
-        structure = (aligned(matrix.indptr, np.int64), aligned(matrix.indices, np.int32))
-    return aligned(values_of(matrix)).reshape(-1), structure, matrix.shape[0], mostly_zero
+def native_rows(matrix: Matrix, mostly_zero: bool) -> NativeRows:
+    n_rows, width = matrix.shape
+    if not sparse.issparse(matrix):
+        return NativeRows(aligned(matrix).reshape(-1), None, None, n_rows, width, mostly_zero)
+    starts, columns = aligned(matrix.indptr, np.int64), aligned(matrix.indices, np.int32)
+    return NativeRows(aligned(matrix.data), starts, columns, n_rows, width, mostly_zero)
 
 
 def squared_lengths(matrix: Matrix) -> Array:

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_array, validate_data
 from sparsom._types import Array, Data, Matrix
 
 MAX_WIDTH = 2**31 - 1
+#: Beyond this, float32 gives neighbouring integers the same value.
+FLOAT32_INTEGERS = 2**24
 
 
 def check_data(estimator: Any, X: Data, *, reset: bool) -> Matrix:
@@ -18,10 +20,19 @@ def check_data(estimator: Any, X: Data, *, reset: bool) -> Matrix:
     return matrix
 
 
+def column_names(X: Data) -> list[Any] | None:
+    """Those of a data frame. The ``columns`` of an Arrow table are its values."""
+    kind = type(X)  # a frame offers its columns as attributes, whatever they are called
+    if hasattr(kind, "column_names"):
+        return list(X.column_names)
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
 def check_names(estimator: Any, X: Data, width: int, *, reset: bool) -> None:
     if hasattr(X, "var_names"):  # AnnData
         X = X.var[[]].T.reindex([0])
-    named = hasattr(X, "columns")
+    names = column_names(X)
+    named = names is not None
     recipe = {} if reset else getattr(estimator, "recipe_", {})
     if named and "scaling" in recipe:
         raise ValueError(
@@ -30,7 +41,7 @@ def check_names(estimator: Any, X: Data, width: int, *, reset: bool) -> None:
     if recipe and not named and width == estimator.n_features_in_:
         return  # read_for has matched the columns
     # scikit-learn compares only names that are text.
-    others = [str(name) for name in X.columns if not isinstance(name, str)] if named else []
+    others = [str(name) for name in names or () if not isinstance(name, str)]
     if reset:
         for stale in ("recipe_", "column_keys_"):
             vars(estimator).pop(stale, None)
@@ -53,8 +64,10 @@ def check_names(estimator: Any, X: Data, width: int, *, reset: bool) -> None:
 def check_matrix(X: Data) -> Matrix:
     """A C-ordered array, or a CSR array with sorted columns and no zero or repeated entries.
 
-    float64 stays, and every other type becomes float32.
+    It is float32, unless that would lose digits: for float64, and for large integers.
     """
+    if type(X).__module__.startswith("anndata") and hasattr(X, "obs"):
+        X = X.X[:] if X.isbacked else X.X
     if type(X).__module__.startswith("dask"):
         raise ValueError(
             "A Dask collection cannot be used here without loading it: compute it first."
@@ -62,7 +75,7 @@ def check_matrix(X: Data) -> Matrix:
     if sparse.issparse(X):
         check_structure(X)
     if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float_type(X.dtype)), np.nan)
+        X = np.ma.filled(X.astype(_float_type_of(X.filled(0))), np.nan)
     if (
         hasattr(X, "select_dtypes")
         and (
@@ -81,7 +94,7 @@ def check_matrix(X: Data) -> Matrix:
         raise ValueError(f"X has {X.shape[1]:,} columns, and the limit is {MAX_WIDTH:,}.")
     if sparse.issparse(X):
         return _canonical_csr(X)
-    return as_floats(X, float_type(X.dtype))
+    return as_floats(X, _float_type_of(X))
 
 
 def _is_plain(X: Data) -> bool:
@@ -91,7 +104,15 @@ def _is_plain(X: Data) -> bool:
 
 
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.dtype(np.float64 if dtype.kind == "f" and dtype.itemsize == 8 else np.float32)
+    return np.dtype(np.float64 if dtype.kind == "f" and dtype.itemsize >= 8 else np.float32)
+
+
+def _float_type_of(values: Array) -> np.dtype[Any]:
+    if values.dtype.kind in "iu" and values.dtype.itemsize > 2:
+        largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+        if largest > FLOAT32_INTEGERS:
+            return np.dtype(np.float64)
+    return float_type(values.dtype)
 
 
 def as_floats(values: Array, dtype: np.dtype[Any]) -> Array:
@@ -143,7 +164,7 @@ def _canonical_csr(X: Any) -> Matrix:
         matrix = matrix.copy()
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-    matrix.data = as_floats(matrix.data, float_type(X.dtype))
+    matrix.data = as_floats(matrix.data, _float_type_of(matrix.data))
     return matrix
 
 

@@ -1,1 +1,1 @@
-"""Initialisation, schedules and the epoch loops, shared by both back ends."""
+"""From a start to a finished codebook, by one loop for both back ends."""

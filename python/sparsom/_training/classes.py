@@ -10,17 +10,17 @@ from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
-from sparsom._data.rows import to_dense
+from sparsom._data.rows import as_trained, to_dense
+from sparsom._data.training_set import TrainingSet
+from sparsom._metric import Metric
+from sparsom._support.arithmetic import inverse
 from sparsom._support.machine import require_memory
-from sparsom._training.initialization import (
+from sparsom._training.principal import (
     fill_missing,
     main_directions,
     one_blas_thread,
 )
-from sparsom._training.training_set import TrainingSet
-from sparsom._types import Array, Indices, Matrix, Metric
-from sparsom.reference import unit_length
-from sparsom.reference.search import inverse
+from sparsom._types import Array, Indices, Matrix
 
 SAMPLE_ROWS = 1000
 DIRECTIONS = 32
@@ -30,16 +30,15 @@ class ClassTree:
     def __init__(
         self, data: TrainingSet, most_classes: int, metric: Metric, rng: np.random.Generator
     ) -> None:
-        size = int(min(max(SAMPLE_ROWS, 3 * most_classes), data.total_weight))
+        size = min(max(SAMPLE_ROWS, 3 * most_classes), data.n_weighted)
         require_memory(16 * size**2, f"A start for {most_classes:,} classes", "Use init='samples'.")
         picked, weights = data.draw(size, rng)
         sample = data.with_rows(picked, lambda rows: rows)
         with one_blas_thread():
-            sample = fill_missing(unit_length(sample) if metric == "cosine" else sample, weights)
+            sample = fill_missing(as_trained(sample, metric), weights)
             directions = main_directions(sample, weights, DIRECTIONS, 1, rng)[1]
             points = sample @ (directions * inverse(np.linalg.norm(directions, axis=0)))
-        if metric == "cosine":
-            points = unit_length(points)
+        points = as_trained(points, metric)
         self._sample, self._picked, self.size = sample, picked, size
         self._distances = pdist(points)
         self._merged = linkage(self._distances, "ward")[:, :2] if size > 1 else np.zeros((0, 2))

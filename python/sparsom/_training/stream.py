@@ -3,69 +3,139 @@
 Each unit stays a running mean of its neighbourhood's rows, in which older rows slowly fade.
 """
 
-import numpy as np
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
-from sparsom._data.rows import Rows, all_missing, to_dense
-from sparsom._engines.base import Engine, Steps, Update
-from sparsom._model.network import Network
-from sparsom._training.loops import Plan, needs_plain_form, rows_shown
+import numpy as np
+from scipy import sparse
+
+from sparsom._backends.structures import Reach, UnitSums
+from sparsom._backends.weights import DenseWeights, SparseWeights, Weights
+from sparsom._codebook.codebook import Codebook
+from sparsom._data.rows import Rows, column_totals
+from sparsom._data.sources import add_fields
+from sparsom._data.training_set import TrainingSet
+from sparsom._support.arithmetic import inverse
+from sparsom._training import layers
+from sparsom._training.batch import sums_and_error
+from sparsom._training.online import OnlinePasses
+from sparsom._training.plan import Plan
+from sparsom._training.trainer import BatchTrainer, OnlineTrainer
 from sparsom._types import Array, Indices, Matrix
 
-#: The radius is ``YOUTH * units / rows seen`` of its schedule short of the end, so that a map
+#: The radius is ``UNFOLDING * units / rows seen`` of its schedule short of the end, so that a map
 #: which has seen few rows can still unfold.
-YOUTH = 0.4
+UNFOLDING = 0.4
 #: An online fit stops moving at about this point of its schedule, as its rate runs out.
 ONLINE_PROGRESS = 0.9
 
 
-def start_unseen(network: Network, matrix: Matrix, unseen: Indices) -> Indices:
-    """Start each feature that gets its first values at their mean. Returns those still unseen."""
-    if not len(unseen):
-        return unseen
-    values = to_dense(matrix[:, unseen])
-    seen = ~all_missing(values, axis=0)
-    if network.metric == "euclidean":  # a cosine unit's weights are not on the data's scale
-        means = np.nanmean(values[:, seen], axis=0, dtype=np.float64)
-        network.weights[:, np.searchsorted(network.columns, unseen[seen])] = means
-    return np.asarray(unseen[~seen])
+class Continued(NamedTuple):
+    codebook: Codebook
+    error: float
+    memory: Array
 
 
-def continue_training(
-    engine: Engine,
-    rows: Rows,
-    sample_weight: Array | None,
-    plan: Plan,
-    memory: Array,
-    rows_seen: int,
-    rng: np.random.Generator | None,
-) -> tuple[float, Array]:
-    """Train on one chunk: online if there is an ``rng``. Returns its error and the new memory."""
-    n_units, around = len(memory), plan.neighborhood
-    share = len(rows) / (rows_seen + len(rows))
-    youth = YOUTH * min(n_units / (rows_seen + len(rows)), 1)
-    radius = float(plan.radius.at(np.array((1 - youth) * (1 if rng is None else ONLINE_PROGRESS))))
-    middle = around.grid.rows // 2 * around.grid.cols + around.grid.cols // 2
-    pull_per_row = around.influence(middle, radius).sum()
-    total = len(rows) if sample_weight is None else sample_weight.sum()
-    plain = rng is not None and needs_plain_form(rows)
+@dataclass(frozen=True)
+class Chunk:
+    """More rows for a map. Their layout has all of the map's columns."""
 
-    for _ in range(int(np.ceil(plan.epochs * share / 2))):
-        if rng is None:
-            distances, winners = engine.winners(rows)
-            won = engine.unit_sums(rows, winners, sample_weight)
-            inertia = memory * (1 - share) * pull_per_row
-            memory = engine.batch_update(won, Update(around, radius, inertia)) / pull_per_row
-            error = float(np.average(distances, weights=sample_weight))
-        else:
-            order = rows_shown(len(rows), sample_weight, rng)
-            order = rng.permutation(order) if plan.shuffle else order
-            each = total / len(order)
-            rates = (
-                n_units
-                * each
-                / (pull_per_row * (memory.sum() + each * np.arange(1, len(order) + 1)))
-            )
-            rates = rates.clip(*sorted([plan.learning_rate.start, plan.learning_rate.end]))
-            steps = Steps(order, rates, np.full(len(order), radius), around, plain)
-            error = engine.online_steps(rows, steps) / len(order)
-    return error, memory if rng is None else memory + total / n_units
+    data: TrainingSet
+    plan: Plan
+    old: Codebook
+    #: How many rows each unit's weights count as.
+    memory: Array
+    rows_seen: int
+    #: The columns that get their first values from these rows.
+    first_seen: Indices
+
+    def train_batch(self) -> Continued:
+        start, backend = self._start(keep_sparse=True), self.old.backend
+        trainer = BatchTrainer(start, self.data.layout, backend, sparse_rows=False)
+        reach, memory, fading = self._reach(1), self.memory, 1 - self._share
+        if isinstance(start, SparseWeights):
+            # Its sums are smoothed again, so the radius may move only as far as the chunk counts.
+            sums, before, _ = start.layers[0]
+            reach = reach._replace(radius=fading * before.radius + self._share * reach.radius)
+            faded = UnitSums(sums.sums * fading, sums.counts * fading, sums.gaps * fading)
+        pull_per_row = self._pull_per_row(reach)
+        for _ in range(self._passes):
+            won, error = sums_and_error(trainer.current, self.data)
+            if isinstance(start, SparseWeights):
+                totals = trainer.update(add_fields(faded, won), reach)
+            else:
+                totals = trainer.update(won, reach, memory * fading * pull_per_row)
+            memory = totals / pull_per_row
+        return Continued(trainer.finish(), error, memory)
+
+    def train_online(self, rng: np.random.Generator) -> Continued:
+        start, reach = self._start(keep_sparse=False), self._reach(ONLINE_PROGRESS)
+        trainer = OnlineTrainer(start, self.data.layout, self.old.backend)
+        n_units, total, rate = start.n_units, self.data.total_weight, self.plan.learning_rate
+        pull_per_row = self._pull_per_row(reach)
+
+        def pace(steps: Array, length: int) -> tuple[Array, Array]:
+            each = total / length
+            rates = n_units * each / (pull_per_row * (self.memory.sum() + each * steps))
+            return rates.clip(*sorted([rate.start, rate.end])), np.full(len(steps), reach.radius)
+
+        passes = OnlinePasses(trainer, self.data, self.plan, rng)
+        errors = [passes.take(pace) for _ in range(self._passes)]
+        return Continued(trainer.finish(), errors[-1], self.memory + total / n_units)
+
+    @property
+    def _share(self) -> float:
+        return self.data.n_rows / (self.rows_seen + self.data.n_rows)
+
+    @property
+    def _passes(self) -> int:
+        return int(np.ceil(self.plan.epochs * self._share / 2))
+
+    def _reach(self, last_progress: float) -> Reach:
+        short = UNFOLDING * min(self.old.n_units / (self.rows_seen + self.data.n_rows), 1)
+        radius = self.plan.radius.at(np.array((1 - short) * last_progress))
+        return Reach(self.plan.neighborhood, float(radius))
+
+    def _pull_per_row(self, reach: Reach) -> float:
+        """The sum of ``h`` around a winner in the middle of the map."""
+        grid = reach.neighborhood.grid
+        one_row = np.zeros((1, grid.n_units))
+        one_row[0, grid.rows // 2 * grid.cols + grid.cols // 2] = 1
+        return float(self.old.backend.smooth(one_row, reach).sum())
+
+    def _start(self, keep_sparse: bool) -> Weights:
+        """The old weights in the new layout. Features with their first values start at the mean."""
+        old, layout = self.old, self.data.layout
+        places, n_features = layout.places(old.layout.columns), len(layout.columns)
+        # Weights of unit length are not on the data's scale.
+        new = layout.places(self.first_seen[: 0 if old.metric.has_unit_length else None])
+        if keep_sparse and isinstance(old.weights, SparseWeights):
+            widened = old.weights
+            if n_features > len(places):
+                widened = widened.with_columns(partial(_moved, places, n_features))
+            if not len(new):
+                return widened
+            means = np.zeros(n_features)
+            means[new] = self._means(new)
+            shared = layers.shared_layer(self.plan.neighborhood.grid, means, np.ones(old.n_units))
+            return replace(widened, layers=(*widened.layers, shared))
+        weights = DenseWeights.zeros(old.n_units, n_features, old.dtype, old.metric)
+        for part, block in old.feature_blocks():
+            weights.by_unit.T[places[part]] = block
+        if len(new):
+            weights.by_unit[:, new] = self._means(new)
+        return weights
+
+    def _means(self, features: Indices) -> Array:
+        sums, counts = np.sum(self.data.source.map(partial(_totals, features)), axis=0)
+        return np.asarray(sums * inverse(counts))
+
+
+def _moved(places: Indices, width: int, matrix: Matrix) -> Matrix:
+    indices = places.astype(matrix.indices.dtype)[matrix.indices]
+    return sparse.csr_array((matrix.data, indices, matrix.indptr), shape=(matrix.shape[0], width))
+
+
+def _totals(features: Indices, rows: Rows) -> Array:
+    return np.array(column_totals(rows.matrix[:, features], np.ones(len(rows))))

@@ -143,7 +143,7 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--model", choices=["map", "classifier", "rank"], help="default: map")
     add("--standardize", action="store_true", help="give every column the same spread")
-    add("--dtype", choices=["float32", "float64"], help="default: float32 for LIBSVM and text")
+    add("--dtype", choices=["float32", "float64"], help="default: float32 for text and most LIBSVM")
     add("--shape", type=shape, metavar="ROWSxCOLS", help="default: from the number of rows")
     _add_geometry(group)
     add("--algorithm", choices=["batch", "online"], help="default: batch")

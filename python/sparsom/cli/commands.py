@@ -178,12 +178,14 @@ def _load_with_data(options: Namespace) -> tuple[Any, Dataset, Matrix]:
 def run_predict(options: Namespace) -> None:
     model, data, X = _load_with_data(options)
     network = _units_of(model)
-    distances, units = (found[:, 0] for found in network.kneighbors(X, 1))
+    distances, units = network._winners_and_distances(X)
     names = np.arange(len(units)) + 1 if data.row_names is None else data.row_names
     columns = {"row": names, "unit": units}
     if hasattr(network, "grid_"):
         columns["map_row"], columns["map_column"] = np.divmod(units, network.grid_.cols)
-    columns["distance"] = np.char.mod("%.6g", distances).astype(float)
+    columns["distance"] = np.char.mod("%.6g", distances.astype(network._fitted().dtype)).astype(
+        float
+    )
     if "clusters" in options:
         if not hasattr(network, "cluster"):
             raise ValueError(
@@ -196,6 +198,9 @@ def run_predict(options: Namespace) -> None:
             model.classes_[shares.argmax(axis=1)],
             shares.max(axis=1).round(4),
         )
+    if (blank := np.isnan(distances)).any():
+        answers = (name for name in columns if name != "row")
+        columns |= {name: np.where(blank, None, columns[name].astype(object)) for name in answers}
     write_csv(columns, getattr(options, "output", None))
 
 

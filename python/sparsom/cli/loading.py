@@ -32,7 +32,7 @@ def open_data(options: Namespace, reading: dict[str, Any], needs_memory: bool) -
         return read(options.data[0], **reading)
     data = scan(options.data, **reading)
     if "scheduler" in options:
-        from sparsom._sources.cluster import DaskSource
+        from sparsom._data.dask_source import DaskSource
 
         data.X = DaskSource.of_files(data.X)
     return data

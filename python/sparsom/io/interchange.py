@@ -47,7 +47,7 @@ def export_map(
     if suffix in (".cod", ".wts"):
         _check_padding(som, suffix)
     rows, cols = som.shape_
-    size, note = f"%{rows} {cols}", f"{_DTYPE_NOTE} {som.used_codebook_.dtype}"
+    size, note = f"%{rows} {cols}", f"{_DTYPE_NOTE} {som._fitted().dtype}"
     if suffix == ".cod":
         lattice = "hexa" if som.grid_.hexagonal else "rect"
         first = f"{som.n_features_in_} {lattice} {cols} {rows} {som.neighborhood}"
@@ -113,7 +113,8 @@ def _number_lines(values: Array, columns: Array, width: int) -> Iterator[str]:
 
 
 def _weight_lines(som: SOM) -> Iterator[str]:
-    return _number_lines(som.used_codebook_, som.used_features_, som.n_features_in_)
+    for units in som._fitted().unit_blocks():
+        yield from _number_lines(units, som.used_features_, som.n_features_in_)
 
 
 def _as_words(names: Iterable[str]) -> list[str]:
@@ -135,7 +136,7 @@ def _name_lines(som: SOM, given: Iterable[str] | None) -> Iterator[str]:
 
 
 def _match_lines(som: SOM, X: Data) -> Iterator[str]:
-    units = som._units(X)
+    units = som._counted_units(X).clip(0)  # the format has a place for every row
     yield f"%{len(units)}"
     for key, unit in enumerate(units):
         row, col = divmod(int(unit), som.grid_.cols)

@@ -10,14 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from sparsom import _native
-from sparsom._engines.rust_engine import simd_level
+from sparsom._backends.rust_backend import RustBackend
+from sparsom._data.validation import FLOAT32_INTEGERS
 from sparsom._support.machine import thread_count
 from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Dataset, Options, opened, warn
 
 _HEADER = re.compile(rb"\s*(?:#[^\r\n]*[\r\n]\s*)*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]*(?=[\r\n])")
-#: From here on, float32 gives neighbouring integers the same value.
-_FLOAT32_INTEGERS = 2**24
 
 
 def read_libsvm(path: Path, options: Options) -> Dataset:
@@ -67,7 +66,7 @@ class Layout:
                 rows = parse_rows(text, start, self.dtype, lines_before)
                 values = rows.X.data
                 largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
-                if largest < _FLOAT32_INTEGERS:
+                if largest < FLOAT32_INTEGERS:
                     return rows
                 del rows, values
             self._may_widen, self.dtype = False, np.dtype("f8")
@@ -109,11 +108,9 @@ def find_start(text: bytes) -> tuple[int, tuple[int, int] | None]:
 
 def parse_rows(text: bytes, start: int, dtype: np.dtype | None, lines_before: int = 0) -> Dataset:
     """The rows from ``start`` on, with each index as its column."""
-    runner, body = (thread_count(None), simd_level()), np.frombuffer(text, np.uint8)[start:]
+    runner, body = RustBackend(thread_count(None)), np.frombuffer(text, np.uint8)[start:]
     try:
-        values, columns, ends, spans, numbers = _native.parse_libsvm(
-            runner, body, dtype != np.float32
-        )
+        parsed = _native.parse_libsvm(runner, body, dtype != np.float32)
     except ValueError as error:
         offset, problem = start + error.args[0], error.args[1]
         line = lines_before + 1 + (text.count(b"\n", 0, offset) or text.count(b"\r", 0, offset))
@@ -121,10 +118,16 @@ def parse_rows(text: bytes, start: int, dtype: np.dtype | None, lines_before: in
         raise ValueError(
             f"line {line}, at {word[0].decode(errors='replace')!r}: {problem}."
         ) from None
-    starts = np.append(0, ends).astype(np.int32 if len(values) < 2**31 else np.int64)
-    values, columns = values[: starts[-1]], columns[: starts[-1]]
-    X = sparse.csr_array((values, columns, starts), (len(ends), int(columns.max(initial=0)) + 1))
-    return Dataset(X, _labels(text, start + spans.reshape(-1, 2), numbers))
+    starts = np.append(0, parsed["ends"]).astype(
+        np.int32 if len(parsed["values"]) < 2**31 else np.int64
+    )
+    values, columns = parsed["values"][: starts[-1]], parsed["columns"][: starts[-1]]
+    X = sparse.csr_array(
+        (values, columns, starts), (len(starts) - 1, int(columns.max(initial=0)) + 1)
+    )
+    return Dataset(
+        X, _labels(text, start + parsed["label_spans"].reshape(-1, 2), parsed["numbers"])
+    )
 
 
 def _labels(text: bytes, spans: Array, numbers: Array) -> Array | None:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsom._data.rows import slices
-from sparsom._sources import local
-from sparsom._sources.local import Source
+from sparsom._data import sources
+from sparsom._data.sources import Source
+from sparsom._support.arithmetic import slices
 from sparsom._support.extras import require
 from sparsom._support.files import PathLike
 from sparsom._types import Array, Matrix
@@ -81,7 +81,7 @@ def _pieces(path: Path, start: int, size: int | None) -> Iterator[tuple[int, byt
     with opened(path) as file:
         if start:
             file.seek(start)
-        while text := file.read(size or _BYTES_PER_VALUE * local.BLOCK_VALUES):
+        while text := file.read(size or _BYTES_PER_VALUE * sources.BLOCK_VALUES):
             yield start, (text := text if size else text + file.readline())
             if size:
                 return
@@ -131,7 +131,7 @@ def _scan_parquet(path: Path, options: Options) -> Dataset:
     polars = require("polars", "tables")
     table = polars.scan_parquet(path, glob=False)
     n_rows, width = table.select(polars.len()).collect().item(), len(table.collect_schema())
-    ranges = list(slices(n_rows, local.BLOCK_VALUES // (4 * width)))
+    ranges = list(slices(n_rows, sources.BLOCK_VALUES // (4 * width)))
     data = _parquet_rows(path, ranges[0] if ranges else slice(0, 0), options)
     options = replace(options, feature_names=data.feature_names, **data.recipe)
     parts = [partial(_parquet_blocks, path, rows, options) for rows in ranges]
@@ -153,7 +153,7 @@ def _open_cells(path: Path) -> Any:
 
 def _scan_h5ad(path: Path, options: Options) -> Dataset:
     cells = require("anndata", "cells").read_h5ad(path, backed="r")
-    data = describe_cells(cells, local.sliced(cells.X, partial(_open_cells, path)), options)
+    data = describe_cells(cells, sources.sliced(cells.X, partial(_open_cells, path)), options)
     cells.file.close()
     if options.feature_names is not None and list(options.feature_names) != list(cells.var_names):
         raise ValueError(
@@ -164,7 +164,7 @@ def _scan_h5ad(path: Path, options: Options) -> Dataset:
 
 def _scan_npy(path: Path, options: Options) -> Dataset:
     reopen = partial(np.load, path, mmap_mode="r")
-    return Dataset(local.sliced(reopen(), reopen))
+    return Dataset(sources.sliced(reopen(), reopen))
 
 
 _SCANNERS = {"parquet": _scan_parquet, "h5ad": _scan_h5ad, "npy": _scan_npy}

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sparsom._data.validation import check_matrix
-from sparsom._model.summaries import label_codes, label_counts
+from sparsom._analysis.summaries import label_codes, label_counts
+from sparsom._data import validation
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.classifier import SOMClassifier
 from sparsom.som import SOM
@@ -44,11 +44,12 @@ def described_by(
 ) -> tuple[Matrix, Array | None]:
     """The matrix that terms and column values come from, and the names of its columns."""
     source = X if features is None else features
-    matrix = check_matrix(source)
+    matrix = validation.check_matrix(source)
     if matrix.shape[0] != n_rows:
         raise ValueError(f"features has {matrix.shape[0]} rows, but X has {n_rows}.")
     fitted = getattr(som, "feature_names_in_", None) if features is None else None
-    return matrix, column_names(feature_names, getattr(source, "columns", fitted), matrix.shape[1])
+    own = validation.column_names(source)
+    return matrix, column_names(feature_names, fitted if own is None else own, matrix.shape[1])
 
 
 def encode(labels: Data, n_rows: int) -> tuple[list[str], Indices]:
@@ -62,5 +63,4 @@ def class_names(classes: Array) -> list[str]:
 
 
 def count_classes(units: Indices, n_units: int, codes: Indices, n_classes: int) -> Any:
-    known = codes >= 0
-    return label_counts(units[known], n_units, codes[known], max(n_classes, 1))
+    return label_counts(units, n_units, codes, max(n_classes, 1))

@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from sparsom._analysis import clusters
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import with_values
-from sparsom._model import summaries
-from sparsom._model.network import Network
 from sparsom._support import parameters as check
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.plot import _colors, _inputs, _shapes, _traits
@@ -36,21 +34,32 @@ def page_data(
     n_clusters: int | None,
 ) -> dict[str, Any]:
     grid = som.grid_
-    distances, units = (found[:, 0] for found in som.kneighbors(X, 1))
+    distances, units = som._winners_and_distances(X)
+    blank = np.flatnonzero(np.isnan(distances))
     matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
+    n_rows, shown = len(units), np.delete(np.arange(len(units)), blank)
+    if not len(shown):
+        raise ValueError(
+            "Every value in X is missing, or zero under the cosine: no row has a place."
+        )
+    if len(blank):
+        matrix, distances, units = matrix[shown], distances[shown], units[shown]
     hits = np.bincount(units, minlength=grid.n_units)
     layers, unit_labels, row_labels = [], None, None
     if labels is not None:
-        classes, codes = _inputs.encode(labels, len(units))
-        counts = _inputs.count_classes(units, grid.n_units, codes, len(classes))
+        classes, codes = _inputs.encode(labels, n_rows)
+        counts = _inputs.count_classes(units, grid.n_units, codes[shown], len(classes))
         layers.append(_region_layer("Labels", Regions.of_classes(grid, classes, counts), "#fff"))
         unit_labels = _commonest(counts, classes)
         row_labels = np.array([*classes, ""], dtype=object)[codes]
     if row_names is None and hasattr(X, "iloc"):
         row_names = X.index.to_flat_index()
+    nearest_first = shown[np.lexsort((distances, units))]
     layers += [
         _region_layer("Clusters", _clusters(som, matrix, names, units, n_clusters), "#222"),
-        _number_layer("U-matrix", f"{som._fitted.metric} distance to neighbours", som.u_matrix()),
+        _number_layer(
+            "U-matrix", f"{som._fitted().metric.name} distance to neighbours", som.u_matrix()
+        ),
         _number_layer("Hits", "rows", np.where(hits > 0, hits, np.nan)),
     ]
     table, columns = _traits.is_table(matrix), []
@@ -66,7 +75,7 @@ def page_data(
         "hits": hits.tolist(),
         "labels": unit_labels,
         "traits": _traits.traits(matrix, names, units, grid.n_units, TERMS_PER_UNIT),
-        "rows": _nearest_rows(units, distances, hits, row_names, row_labels, snippets),
+        "rows": _nearest_rows(nearest_first, n_rows, hits, row_names, row_labels, snippets),
         "layers": layers,
         "columns": columns,
         "index": None if table else _search_index(matrix, names, units, grid.n_units),
@@ -108,32 +117,20 @@ def _clusters(
     if count is None:
         count = int(np.clip(grid.n_units**0.5, min(2, grid.n_units), 20))
     count = check.count("n_clusters", count, grid.n_units)
-    codes = summaries.cluster_units(_sketch(som._fitted), grid, count)
+    codes = clusters.cluster_units(clusters.sketch(som._fitted(), _SKETCH_WIDTH), grid, count)
     found = _traits.traits(matrix, names, codes[units], count, 2)
     words = [", ".join(terms) or f"cluster {code}" for code, terms in enumerate(found)]
     return Regions.of_clusters(grid, codes, words)
 
 
-def _sketch(network: Network) -> Network:
-    """A narrow network with nearly the same distances between its units."""
-    width = network.weights.shape[1]
-    if width <= _SKETCH_WIDTH:
-        return network
-    rng = np.random.default_rng(0)
-    signs = rng.choice([-1, 1], width).astype(network.dtype)
-    at = (rng.integers(_SKETCH_WIDTH, size=width), np.arange(width))
-    lines = sparse.csr_array((signs, at), shape=(_SKETCH_WIDTH, width)) @ network.weights.T
-    return Network.holding(lines.T, np.arange(_SKETCH_WIDTH), _SKETCH_WIDTH, "euclidean")
-
-
 def _nearest_rows(
-    units: Indices, distances: Array, hits: Array, names: Data, labels: Data, snippets: Data
+    order: Indices, n_rows: int, hits: Array, names: Data, labels: Data, snippets: Data
 ) -> list[list[list[str]]]:
     """For each unit, the name, label and snippet of the nearest of its rows."""
     if names is not None:
-        names = _inputs.one_each("row_names", names, len(units))
+        names = _inputs.one_each("row_names", names, n_rows)
     if snippets is not None:
-        snippets = _inputs.one_each("snippets", snippets, len(units))
+        snippets = _inputs.one_each("snippets", snippets, n_rows)
 
     def describe(row: int) -> list[str]:
         snippet = "" if snippets is None or snippets[row] is None else str(snippets[row])
@@ -143,7 +140,7 @@ def _nearest_rows(
             snippet[:SNIPPET_LENGTH] + "…" * (len(snippet) > SNIPPET_LENGTH),
         ]
 
-    by_unit = np.split(np.lexsort((distances, units)), hits.cumsum()[:-1])
+    by_unit = np.split(order, hits.cumsum()[:-1])
     return [[describe(row) for row in rows[:ROWS_PER_UNIT]] for rows in by_unit]
 
 

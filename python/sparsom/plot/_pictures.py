@@ -36,7 +36,7 @@ def _clustered(regions: Regions, title: str, ax: Axes) -> Axes:
 def u_matrix(som: Model, *, cmap: Any = "cividis", ax: Axes = None) -> Axes:
     """Each unit's mean distance to its neighbours. Ridges divide groups of rows."""
     som = map_of(som)
-    label = f"mean {som._fitted.metric} distance to neighbours"
+    label = f"mean {som._fitted().metric.name} distance to neighbours"
     return _numbers(som, som.u_matrix(), "U-matrix", label, cmap, ax)
 
 
@@ -80,10 +80,11 @@ def components(
     whose weights range most widely. ``ax`` needs one axes for each column.
     """
     som = map_of(som)
-    used, weights, width = som.used_features_, som.used_codebook_, som.n_features_in_
+    codebook, width = som._fitted(), som.n_features_in_
     names = _inputs.column_names(feature_names, getattr(som, "feature_names_in_", None), width)
     if features is None:
-        features = used[np.sort(np.argsort(-np.ptp(weights, axis=0))[:_DEFAULT_PLANES])]
+        ranges = np.concatenate([np.ptp(block, axis=1) for _, block in codebook.feature_blocks()])
+        features = som.used_features_[np.sort(np.argsort(-ranges)[:_DEFAULT_PLANES])]
     single = isinstance(features, str | Integral)
     columns = [_column(feature, names, width) for feature in ([features] if single else features)]
     if not columns:
@@ -97,9 +98,11 @@ def components(
         ax = ax[: len(columns)]
     if np.size(ax) != len(columns):
         raise ValueError(f"ax needs {len(columns)} axes, one for each column, not {np.size(ax)}.")
-    drawn = []
-    for column, axes in zip(columns, np.ravel(ax), strict=True):
-        plane = weights[:, used == column].sum(axis=1)  # zero in a column without weights
+    drawn, units = [], np.arange(codebook.n_units)
+    planes = codebook.at(np.tile(units, len(columns)), np.repeat(columns, len(units)))
+    for column, plane, axes in zip(
+        columns, planes.reshape(-1, len(units)), np.ravel(ax), strict=True
+    ):
         drawn.append(_numbers(som, plane, _inputs.column_name(names, column), "", cmap, axes))
     return drawn[0] if single else np.array(drawn)
 
@@ -123,7 +126,7 @@ def labels(som: Model, labels: Data = None, X: Data = None, *, ax: Axes = None) 
     """
     model, som = som, map_of(som)
     if labels is not None:
-        units = som._units(X)
+        units = som._counted_units(X)
         names, codes = _inputs.encode(labels, len(units))
         counts = _inputs.count_classes(units, som.grid_.n_units, codes, len(names))
     elif isinstance(model, SOMClassifier) and X is None:
@@ -160,8 +163,10 @@ def terms(
     matrix with the same rows, to take the terms from in place of ``X``.
     """
     som, n_terms = map_of(som), check.count("n_terms", n_terms)
-    units = som.predict(X)
+    units = som._counted_units(X)
     matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
+    if units.min() < 0:
+        matrix, units = matrix[units >= 0], units[units >= 0]
     n_clusters = min(20, som.grid_.n_units) if n_clusters is None else n_clusters
     codes = som.cluster(n_clusters)
     words = ["\n".join(found) for found in traits(matrix, names, codes[units], n_clusters, n_terms)]
@@ -174,7 +179,7 @@ def rows(
 ) -> Axes:
     """A dot in its winner's cell for each row of ``X`` (or each training row)."""
     som = map_of(som)
-    grid, units = som.grid_, som._units(X)
+    grid, units = som.grid_, som._counted_units(X)
     if row_names is not None:
         row_names = _inputs.one_each("row_names", row_names, len(units))
     colors, regions = np.full((len(units), 3), 0.25), None
@@ -183,6 +188,8 @@ def rows(
         counts = _inputs.count_classes(units, grid.n_units, codes, len(names))
         regions = Regions.of_classes(grid, names, counts)
         colors[codes >= 0] = regions.colors()[codes[codes >= 0]]
+    row_names = None if row_names is None else row_names[units >= 0]
+    colors, units = colors[units >= 0], units[units >= 0]
     # The rows of a unit lie on a sunflower's spiral, which spreads any number of them evenly.
     order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
     place = np.argsort(order) - (sizes.cumsum() - sizes)[units]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from sparsom._analysis.summaries import label_counts
 from sparsom._data.rows import density, to_dense, values_of, with_values
-from sparsom._model.summaries import label_counts
 from sparsom._types import Array, Indices, Matrix
 from sparsom.features import class_features
 from sparsom.plot._inputs import column_name

@@ -5,6 +5,8 @@ mod codebook;
 mod libsvm;
 mod runner;
 mod similarity;
+mod structures;
+mod training;
 
 use pyo3::prelude::*;
 
@@ -13,7 +15,10 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::codebook::{double::Codebook64, single::Codebook32};
+    use crate::codebook::Codebook;
+
+    #[pymodule_export]
+    use crate::training::{OnlineTrainer, batch_update, normalize, smooth, spread, unit_sums};
 
     #[pymodule_export]
     use crate::similarity::{count_similar, fill_similar};
@@ -23,6 +28,15 @@ mod _native {
 
     #[pymodule_export]
     const GROUP: usize = sparsom_core::simd::GROUP;
+
+    #[pymodule_export]
+    const FAINT: f64 = sparsom_core::smooth::FAINT;
+
+    /// The names under which a search can be forced to work in one way.
+    #[pyfunction]
+    fn search_strategies() -> Vec<&'static str> {
+        sparsom_core::search::Strategy::NAMED.map(|(name, _)| name).to_vec()
+    }
 
     /// The instruction sets that this CPU runs, best first.
     #[pyfunction]

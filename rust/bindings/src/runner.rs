@@ -5,6 +5,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sparsom_core::simd::{Level, levels};
@@ -45,7 +46,7 @@ fn take_pool(threads: usize) -> PyResult<Owned> {
     Ok(Owned(Some(pool), std::process::id()))
 }
 
-/// From Python: `(threads, name of an instruction set)`.
+/// From Python: anything with `n_threads` and `simd`, the name of an instruction set.
 #[derive(Clone, Copy)]
 pub struct Runner {
     level: Level,
@@ -56,7 +57,8 @@ impl<'py> FromPyObject<'_, 'py> for Runner {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let (threads, simd): (usize, String) = object.extract()?;
+        let threads: usize = object.getattr(intern!(object.py(), "n_threads"))?.extract()?;
+        let simd: String = object.getattr(intern!(object.py(), "simd"))?.extract()?;
         let level = levels().into_iter().find(|(name, _)| *name == simd);
         let (_, level) =
             level.ok_or_else(|| PyValueError::new_err(format!("this CPU has no SIMD level {simd:?}")))?;

@@ -2,22 +2,32 @@
 
 use numpy::{Element, PyReadwriteArray1};
 use pyo3::prelude::*;
-use sparsom_core::simd::Real;
 use sparsom_core::similarity::Similarity;
 
-use crate::arrays::{Array, PyRows, require, sized};
+use crate::arrays::{Array, Float, require, sized};
 use crate::runner::Runner;
+use crate::structures::PyRows;
 
-/// `(rows, known rows by feature, number of known rows)`.
 #[derive(FromPyObject)]
-pub struct Pair<'py, T: Element>(PyRows<'py, T>, PyRows<'py, T>, usize);
+pub struct Pair<'py, T: Element> {
+    rows: PyRows<'py, T>,
+    known_by_feature: PyRows<'py, T>,
+}
 
-impl<T: Element + Real> Pair<'_, T> {
+/// A CSR matrix of which only `starts` is filled in.
+#[derive(FromPyObject)]
+struct Room<'py, T: Element> {
+    starts: Array<'py, i64>,
+    columns: PyReadwriteArray1<'py, i32>,
+    values: PyReadwriteArray1<'py, T>,
+}
+
+impl<T: Float> Pair<'_, T> {
     /// The kernel's input, and a rough count of its work.
     fn view(&self) -> PyResult<(Similarity<'_, T>, usize)> {
-        let known_by_feature = self.1.view(self.2)?;
-        let rows = self.0.view(known_by_feature.len)?;
-        Ok((Similarity { rows, known_by_feature }, rows.stored().saturating_mul(self.2)))
+        let known_by_feature = self.known_by_feature.view(self.known_by_feature.width)?;
+        let rows = self.rows.view(known_by_feature.len)?;
+        Ok((Similarity { rows, known_by_feature }, rows.stored().saturating_mul(known_by_feature.width)))
     }
 
     fn count(&self, py: Python, runner: Runner, counts: &mut [i64]) -> PyResult<()> {
@@ -27,8 +37,7 @@ impl<T: Element + Real> Pair<'_, T> {
     }
 
     fn fill(&self, runner: Runner, divisor: Option<f64>, out: Bound<PyAny>) -> PyResult<()> {
-        let (starts, mut columns, mut values): (Array<i64>, PyReadwriteArray1<i32>, PyReadwriteArray1<T>) =
-            out.extract()?;
+        let Room::<T> { starts, mut columns, mut values } = out.extract()?;
         let (similarity, work) = self.view()?;
         let (starts, entries) =
             (sized(&starts, similarity.rows.len + 1)?, (columns.as_slice_mut()?, values.as_slice_mut()?));
@@ -55,7 +64,6 @@ pub fn count_similar(
     }
 }
 
-/// `out` is `(indptr, indices, data)`, with `indptr` filled in.
 #[pyfunction]
 pub fn fill_similar(runner: Runner, pair: AnyPair, divisor: Option<f64>, out: Bound<PyAny>) -> PyResult<()> {
     match pair {

@@ -27,6 +27,12 @@ impl Accumulator {
         });
     }
 
+    #[inline(always)]
+    pub fn add_at(&mut self, column: usize, value: f64) {
+        self.sums[column] += value;
+        self.touched[column / 64] |= 1 << (column % 64);
+    }
+
     /// Hands over the non-zeros in column order, and starts again from zero.
     #[inline(always)]
     pub fn drain(&mut self, mut take: impl FnMut(usize, f64)) {

@@ -5,15 +5,18 @@
 
 mod accumulator;
 pub mod batch;
-mod buffer;
+mod by_feature;
 pub mod codebook;
 pub mod libsvm;
+pub mod metric;
 pub mod neighborhood;
 pub mod online;
-pub mod plane;
 mod products;
 pub mod rows;
 pub mod search;
 pub mod simd;
 pub mod similarity;
+pub mod smooth;
+pub mod table;
+mod thresholds;
 pub mod workers;

@@ -3,7 +3,7 @@
 //! A Gaussian needs one profile (two on a hex grid), which makes it separable. A bubble needs
 //! one for each row offset.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use crate::simd::{GROUP, Real};
 
@@ -62,7 +62,7 @@ impl Neighborhood {
         let (limit, sigma) = (radius + SLACK, sigma_ratio * radius);
         let row_height = if hex { 0.75f64.sqrt() } else { 1.0 };
         let row_reach = ((limit / row_height) as usize).min(if toroidal { rows / 2 } else { rows - 1 });
-        self.column_reach = ((limit + 0.5) as usize).min(cols);
+        self.column_reach = ((limit + if hex { 0.5 } else { 0.0 }) as usize).min(cols);
         self.bands.clear();
         self.profiles.clear();
         if bubble {
@@ -128,9 +128,10 @@ impl Neighborhood {
         (-(reach as isize)..).zip(self.profile(profile, row, reach)[..count].iter().copied())
     }
 
-    /// The multiply-adds that smoothing takes for each unit.
-    pub fn taps(&self) -> usize {
-        self.profile_count() * (2 * self.column_reach + 1) + 2 * self.bands.len()
+    /// No winner reaches more units than this.
+    #[inline(always)]
+    pub fn window(&self) -> usize {
+        (2 * self.bands.len() - 1) * (2 * self.column_reach + 1)
     }
 
     #[inline(always)]
@@ -146,9 +147,12 @@ impl Neighborhood {
         -reach + isize::from(meets_itself)..=reach
     }
 
-    /// `h(c, k)` for units given as `(row, col)`.
+    /// `h(c, k)`.
     #[inline(always)]
-    pub fn influence(&self, winner: (usize, usize), unit: (usize, usize)) -> f64 {
+    pub fn influence(&self, winner: usize, unit: usize) -> f64 {
+        let cols = self.topology.cols as u32;
+        let place = |unit: u32| ((unit / cols) as usize, (unit % cols) as usize);
+        let (winner, unit) = (place(winner as u32), place(unit as u32));
         let apart = winner.0.abs_diff(unit.0);
         let apart = if self.topology.toroidal { apart.min(self.topology.rows - apart) } else { apart };
         self.bands
@@ -156,21 +160,48 @@ impl Neighborhood {
             .map_or(0.0, |band| band.gain * self.profile(band.profile, winner.0, winner.1)[unit.1])
     }
 
+    /// The rows of the grid that a winner in `row` reaches, each with its offset.
+    #[inline(always)]
+    fn rows_in_reach(&self, row: usize) -> impl Iterator<Item = (usize, isize)> {
+        let Topology { rows, toroidal, .. } = self.topology;
+        self.row_offsets().filter_map(move |offset| {
+            let target = row as isize + offset;
+            let target = if toroidal { target.rem_euclid(rows as isize) } else { target };
+            (0..rows as isize).contains(&target).then_some((target as usize, offset))
+        })
+    }
+
+    /// The columns that a winner in `col` may reach.
+    #[inline(always)]
+    fn columns_in_reach(&self, col: usize) -> Range<usize> {
+        let Topology { cols, toroidal, .. } = self.topology;
+        let reach = if toroidal { cols } else { self.column_reach };
+        col.saturating_sub(reach)..cols.min(col + reach + 1)
+    }
+
+    /// Calls `visit(c, h(c, unit))` for those of the ascending `winners` that reach `unit`.
+    pub fn for_those_in_reach(&self, unit: usize, winners: &[usize], mut visit: impl FnMut(usize, f64)) {
+        let cols = self.topology.cols;
+        let columns = self.columns_in_reach(unit % cols);
+        for (row, _) in self.rows_in_reach(unit / cols) {
+            let first = winners.partition_point(|&winner| winner < row * cols + columns.start);
+            for &winner in winners[first..].iter().take_while(|&&winner| winner < row * cols + columns.end) {
+                let h = self.influence(winner, unit);
+                if h != 0.0 {
+                    visit(winner, h);
+                }
+            }
+        }
+    }
+
     /// Writes `rate * h(winner, k)` for the units within reach.
     #[inline(always)]
     pub fn write_pulls<T: Real>(&self, winner: usize, rate: f64, out: &mut [T]) {
-        let Topology { rows, cols, toroidal, .. } = self.topology;
+        let cols = self.topology.cols;
         let (row, col) = (winner / cols, winner % cols);
-        let reach = if toroidal { cols } else { self.column_reach };
-        let columns = col.saturating_sub(reach)..cols.min(col + reach + 1);
-        for offset in self.row_offsets() {
-            let target = row as isize + offset;
-            let target = if toroidal { target.rem_euclid(rows as isize) } else { target };
-            if !(0..rows as isize).contains(&target) {
-                continue;
-            }
-            let first = target as usize * cols;
-            let band = self.band(offset);
+        let columns = self.columns_in_reach(col);
+        for (target, offset) in self.rows_in_reach(row) {
+            let (first, band) = (target * cols, self.band(offset));
             let profile = &self.profile(band.profile, row, col)[columns.clone()];
             for (pull, h) in out[first..][columns.clone()].iter_mut().zip(profile) {
                 *pull = T::flushed(rate * band.gain * h);

@@ -2,14 +2,13 @@
 
 use fearless_simd::{Simd, prelude::*};
 
-use crate::codebook::{Weights, WeightsMut, line, line_mut};
 use crate::rows::{Entry, Lists};
 use crate::simd::{GROUP, Real, Vector, in_strips, lanes, load, load_strip, prefetch, splat, store};
+use crate::table::{View, ViewMut, slice_at, slice_at_mut};
+use crate::thresholds::CACHED_FEATURES;
 
 /// Dense rows are multiplied this many at a time, so that each weight loaded is used as often.
 pub const TILE: usize = 6;
-/// With more features than this, a strip of the codebook no longer stays in the core's own cache.
-pub const CACHED_FEATURES: usize = 2048;
 /// How many entries ahead the weights of a wider codebook are fetched.
 const LOOKAHEAD: usize = 12;
 
@@ -26,24 +25,24 @@ macro_rules! in_tile_strips {
 
 /// For each list and each unit `k`, sums `add_term(entry, w_k[entry.index], sum)` into `out[list][k]`.
 ///
-/// Strips are the outer loop: the part of a frequent feature's line that one strip needs stays
+/// Strips are the outer loop: the part of a frequent feature's weights that one strip needs stays
 /// in cache from list to list.
 #[inline(always)]
 pub fn sum_terms<T: Real, S: Simd>(
     simd: S,
-    weights: &Weights<T>,
-    lines_in_use: usize,
+    weights: &View<T>,
+    features_in_use: usize,
     lists: &Lists<T>,
-    out: &mut WeightsMut<T>,
+    out: &mut ViewMut<T>,
     add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S> + Copy,
 ) {
     let (padded, lanes) = (weights.ncols(), lanes::<T, S>());
     if padded <= 8 * GROUP {
-        // One strip takes whole lines, so the entries are read only once or twice.
+        // One strip takes all units, so the entries are read only once or twice.
         in_strips!(padded, lanes, [8, 7, 6, 5, 4, 3, 2, 1], |first, V| {
             strip_sums::<T, S, V, false>(simd, weights, first, lists, out, add_term)
         });
-    } else if lines_in_use > CACHED_FEATURES {
+    } else if features_in_use > CACHED_FEATURES {
         in_strips!(padded, lanes, [8, 4, 2, 1], |first, V| {
             strip_sums::<T, S, V, true>(simd, weights, first, lists, out, add_term)
         });
@@ -57,10 +56,10 @@ pub fn sum_terms<T: Real, S: Simd>(
 #[inline(always)]
 fn strip_sums<T: Real, S: Simd, const V: usize, const PREFETCH: bool>(
     simd: S,
-    weights: &Weights<T>,
+    weights: &View<T>,
     first: usize,
     lists: &Lists<T>,
-    out: &mut WeightsMut<T>,
+    out: &mut ViewMut<T>,
     add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
 ) {
     let (weights, width) = (*weights, V * lanes::<T, S>());
@@ -69,14 +68,14 @@ fn strip_sums<T: Real, S: Simd, const V: usize, const PREFETCH: bool>(
         let mut sums = [splat(simd, T::ZERO); V];
         for &entry in lists.get(list) {
             if PREFETCH && let Some(next) = upcoming.next() {
-                prefetch(&line(&weights, next.index as usize)[first..first + width]);
+                prefetch(&slice_at(&weights, next.index as usize)[first..first + width]);
             }
-            let run = load_strip::<T, S, V>(simd, line(&weights, entry.index as usize), first);
+            let run = load_strip::<T, S, V>(simd, slice_at(&weights, entry.index as usize), first);
             for (sum, weight) in sums.iter_mut().zip(run) {
                 *sum = add_term(entry, weight, *sum);
             }
         }
-        store::<T, S>(&sums, &mut line_mut(out, list)[first..]);
+        store::<T, S>(&sums, &mut slice_at_mut(out, list)[first..]);
     }
 }
 
@@ -84,15 +83,15 @@ fn strip_sums<T: Real, S: Simd, const V: usize, const PREFETCH: bool>(
 #[inline(always)]
 pub fn sparse_dots<T: Real, S: Simd>(
     simd: S,
-    weights: &Weights<T>,
-    lines_in_use: usize,
+    weights: &View<T>,
+    features_in_use: usize,
     rows: &Lists<T>,
-    out: &mut WeightsMut<T>,
+    out: &mut ViewMut<T>,
 ) {
     sum_terms(
         simd,
         weights,
-        lines_in_use,
+        features_in_use,
         rows,
         out,
         #[inline(always)]
@@ -104,10 +103,10 @@ pub fn sparse_dots<T: Real, S: Simd>(
 #[inline(always)]
 pub fn partial_norms<T: Real, S: Simd>(
     simd: S,
-    weights: &Weights<T>,
+    weights: &View<T>,
     origin: &[T],
     lists: &Lists<T>,
-    out: &mut WeightsMut<T>,
+    out: &mut ViewMut<T>,
 ) {
     sum_terms(
         simd,
@@ -152,9 +151,9 @@ fn add_outer<T: Real, S: Simd, const V: usize>(
 #[inline(always)]
 pub fn dense_sums<T: Real, S: Simd>(
     simd: S,
-    weights: &Weights<T>,
+    weights: &View<T>,
     tiles: &[T],
-    out: &mut WeightsMut<T>,
+    out: &mut ViewMut<T>,
     add_term: impl Fn(Vector<T, S>, T, Vector<T, S>) -> Vector<T, S> + Copy,
 ) {
     let (weights, (features, padded)) = (*weights, weights.dim());
@@ -162,11 +161,11 @@ pub fn dense_sums<T: Real, S: Simd>(
         for (index, tile) in tiles.chunks_exact(TILE * features).enumerate() {
             let mut sums = [[splat(simd, T::ZERO); V]; TILE];
             for (feature, values) in tile.as_chunks::<TILE>().0.iter().enumerate() {
-                let strip = load_strip(simd, line(&weights, feature), first);
+                let strip = load_strip(simd, slice_at(&weights, feature), first);
                 add_outer::<T, S, V>(&mut sums, values, strip, add_term);
             }
             for (row, sums) in sums.iter().enumerate() {
-                store::<T, S>(sums, &mut line_mut(out, index * TILE + row)[first..]);
+                store::<T, S>(sums, &mut slice_at_mut(out, index * TILE + row)[first..]);
             }
         }
     });
@@ -174,7 +173,7 @@ pub fn dense_sums<T: Real, S: Simd>(
 
 /// `out[row][k] = x . w_k` for dense rows.
 #[inline(always)]
-pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &Weights<T>, tiles: &[T], out: &mut WeightsMut<T>) {
+pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &View<T>, tiles: &[T], out: &mut ViewMut<T>) {
     dense_sums(
         simd,
         weights,
@@ -194,23 +193,23 @@ fn is_zero<T: Real>(values: &[T]) -> bool {
 #[inline(always)]
 pub fn add_sparse_rows<T: Real, S: Simd>(
     simd: S,
-    weights: &mut WeightsMut<T>,
+    weights: &mut ViewMut<T>,
     rows: &Lists<T>,
-    factors: &Weights<T>,
+    factors: &View<T>,
 ) {
     let (mut weights, lanes) = (weights.view_mut(), lanes::<T, S>());
     in_strips!(weights.ncols(), lanes, [4, 2, 1], |first, V| {
         for row in 0..rows.len() {
-            if is_zero(&line(factors, row)[first..first + V * lanes]) {
+            if is_zero(&slice_at(factors, row)[first..first + V * lanes]) {
                 continue;
             }
-            let strip = load_strip::<T, S, V>(simd, line(factors, row), first);
+            let strip = load_strip::<T, S, V>(simd, slice_at(factors, row), first);
             let mut upcoming = rows.get(row).iter().skip(LOOKAHEAD);
             for entry in rows.get(row) {
                 if let Some(next) = upcoming.next() {
-                    prefetch(&line_mut(&mut weights, next.index as usize)[first..first + V * lanes]);
+                    prefetch(&slice_at_mut(&mut weights, next.index as usize)[first..first + V * lanes]);
                 }
-                let run = &mut line_mut(&mut weights, entry.index as usize)[first..first + V * lanes];
+                let run = &mut slice_at_mut(&mut weights, entry.index as usize)[first..first + V * lanes];
                 for (v, factor) in strip.iter().enumerate() {
                     let sum = factor.mul_add(entry.value, load(simd, run, v * lanes));
                     sum.store_slice(&mut run[v * lanes..][..lanes]);
@@ -222,7 +221,7 @@ pub fn add_sparse_rows<T: Real, S: Simd>(
 
 /// `w_k += factors[k] * x`, if at most three factors are not zero. Returns whether that was so.
 #[inline(always)]
-pub fn add_to_few<T: Real>(weights: &mut WeightsMut<T>, row: &[Entry<T>], factors: &[T]) -> bool {
+pub fn add_to_few<T: Real>(weights: &mut ViewMut<T>, row: &[Entry<T>], factors: &[T]) -> bool {
     let mut moving = factors.iter().copied().enumerate().filter(|&(_, factor)| factor != T::ZERO);
     let few = [(); 3].map(|()| moving.next().unwrap_or((0, T::ZERO)));
     if moving.next().is_some() {
@@ -230,32 +229,28 @@ pub fn add_to_few<T: Real>(weights: &mut WeightsMut<T>, row: &[Entry<T>], factor
     }
     let mut weights = weights.view_mut();
     for entry in row {
-        let line = line_mut(&mut weights, entry.index as usize);
-        few.iter().for_each(|&(unit, factor)| line[unit] += factor * entry.value);
+        let feature = slice_at_mut(&mut weights, entry.index as usize);
+        few.iter().for_each(|&(unit, factor)| feature[unit] += factor * entry.value);
     }
     true
 }
 
 /// `w_k += sum of factors[row][k] * x_row` for dense rows, laid end to end, each padded with zeros to a multiple of [`TILE`].
 #[inline(always)]
-pub fn add_dense_rows<T: Real, S: Simd>(
-    simd: S,
-    weights: &mut WeightsMut<T>,
-    rows: &[T],
-    factors: &Weights<T>,
-) {
+pub fn add_dense_rows<T: Real, S: Simd>(simd: S, weights: &mut ViewMut<T>, rows: &[T], factors: &View<T>) {
     let (factors, (features, padded)) = (*factors, weights.dim());
     let (pieces, per_row) = (rows.as_chunks::<TILE>().0, features.div_ceil(TILE));
     let mut moving = Vec::new();
     in_tile_strips!(padded, T, S, |first, V| {
         let strip = first..first + V * lanes::<T, S>();
         moving.clear();
-        moving
-            .extend((0..pieces.len() / per_row).filter(|&row| !is_zero(&line(&factors, row)[strip.clone()])));
+        moving.extend(
+            (0..pieces.len() / per_row).filter(|&row| !is_zero(&slice_at(&factors, row)[strip.clone()])),
+        );
         for piece in 0..if moving.is_empty() { 0 } else { per_row } {
             let mut sums = [[splat(simd, T::ZERO); V]; TILE];
             for &row in &moving {
-                let strip = load_strip(simd, line(&factors, row), first);
+                let strip = load_strip(simd, slice_at(&factors, row), first);
                 add_outer::<T, S, V>(
                     &mut sums,
                     &pieces[row * per_row + piece],
@@ -266,11 +261,11 @@ pub fn add_dense_rows<T: Real, S: Simd>(
             }
             for (offset, mut sums) in sums.into_iter().enumerate() {
                 if piece * TILE + offset < features {
-                    let line = line_mut(weights, piece * TILE + offset);
+                    let feature = slice_at_mut(weights, piece * TILE + offset);
                     sums.iter_mut()
-                        .zip(load_strip::<T, S, V>(simd, line, first))
+                        .zip(load_strip::<T, S, V>(simd, feature, first))
                         .for_each(|(sum, old)| *sum += old);
-                    store::<T, S>(&sums, &mut line[first..]);
+                    store::<T, S>(&sums, &mut feature[first..]);
                 }
             }
         }

@@ -50,6 +50,43 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 }
 
+/// A CSR matrix that is built row by row.
+pub struct Csr {
+    pub starts: Vec<i64>,
+    pub columns: Vec<i32>,
+    pub values: Vec<f64>,
+}
+
+impl Default for Csr {
+    fn default() -> Self {
+        Self { starts: vec![0], columns: Vec::new(), values: Vec::new() }
+    }
+}
+
+impl Csr {
+    #[inline(always)]
+    pub fn push(&mut self, column: usize, value: f64) {
+        self.columns.push(column as i32);
+        self.values.push(value);
+    }
+
+    pub fn end_row(&mut self) {
+        self.starts.push(self.values.len() as i64);
+    }
+
+    pub fn stack(parts: Vec<Self>) -> Self {
+        let entries = parts.iter().map(|part| part.values.len()).sum();
+        let (columns, values) = (Vec::with_capacity(entries), Vec::with_capacity(entries));
+        let mut all = Self { starts: vec![0], columns, values };
+        for part in parts {
+            all.starts.extend(part.starts[1..].iter().map(|end| end + all.values.len() as i64));
+            all.columns.extend(part.columns);
+            all.values.extend(part.values);
+        }
+        all
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Row<'a, T> {
     Dense(&'a [T]),
@@ -203,7 +240,8 @@ impl<T: Real> Lists<T> {
     }
 
     #[inline(always)]
-    pub fn push_missing(&mut self, row: Row<T>) {
-        self.push(if row.has_missing() { row } else { Row::Dense(&[]) }, |_, value| value.is_missing());
+    pub fn push_missing(&mut self, row: Row<T>, wanted: impl Fn(usize) -> bool) {
+        let row = if row.has_missing() { row } else { Row::Dense(&[]) };
+        self.push(row, |feature, value| value.is_missing() & wanted(feature));
     }
 }

@@ -1,16 +1,20 @@
 //! Online training: each step moves the units toward one row, `w <- (1 - b) w + b x`.
 
-mod ledger;
-pub mod plain;
-pub mod rescaling;
+mod plain;
+mod rescaling;
 mod rule;
 mod run;
+mod scales;
 
-pub use ledger::Ledger;
 pub use rule::Rule;
+use scales::PendingScales;
 
-use crate::codebook::Metric;
+use crate::codebook::dense::normalize;
+use crate::metric::Metric;
 use crate::rows::Rows;
+use crate::simd::Real;
+use crate::table::ViewMut;
+use crate::workers::Workers;
 
 pub struct Steps<'a, T> {
     pub rows: Rows<'a, T>,
@@ -20,4 +24,39 @@ pub struct Steps<'a, T> {
     pub order: &'a [i64],
     pub rates: &'a [f64],
     pub rule: Rule<'a>,
+    /// Whether the rows need the rule as written, and not the rescaling form.
+    pub plain: bool,
+}
+
+/// What online training remembers about an array of weights from one call to the next.
+#[derive(Default)]
+pub struct Trainer {
+    pending: Option<PendingScales>,
+}
+
+impl Trainer {
+    /// Returns the sum of the distances from each row to its winner.
+    pub fn take_steps<T: Real>(
+        &mut self,
+        stored: &mut ViewMut<T>,
+        steps: &Steps<T>,
+        workers: &Workers,
+    ) -> f64 {
+        if steps.plain {
+            self.write_true_weights(stored, steps.metric, workers);
+            self.pending = None;
+            return plain::train(stored, steps, workers);
+        }
+        let pending =
+            self.pending.get_or_insert_with(|| PendingScales::new(&stored.view(), steps.metric, workers));
+        rescaling::train(stored, pending, steps, workers)
+    }
+
+    /// Turns a copy of the stored weights into the true ones; or the stored ones, after the last step.
+    pub fn write_true_weights<T: Real>(&self, weights: &mut ViewMut<T>, metric: Metric, workers: &Workers) {
+        if let Some(pending) = &self.pending {
+            pending.apply(weights, workers);
+        }
+        normalize(weights, metric, workers);
+    }
 }

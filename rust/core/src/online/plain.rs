@@ -5,24 +5,26 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 
 use super::Steps;
 use super::rule::Puller;
-use crate::buffer::{Table, filled};
-use crate::codebook::{Metric, WeightsMut, inverse_length, line_mut, scale_line};
+use crate::codebook::dense::scale_units;
+use crate::metric::{Metric, PairSums};
 use crate::products::{partial_norms, sparse_dots, sum_terms};
 use crate::rows::{Entry, Lists, Row};
 use crate::simd::{GROUP, Real, group_mut, lanes, load, splat};
+use crate::table::{Table, ViewMut, filled, slice_at_mut};
 use crate::workers::Workers;
 
-/// Returns the sum of the distances from each row to its winner. Cosine units must have length 1.
-pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &Workers) -> f64 {
-    let ((width, padded), cosine) = (weights.dim(), steps.metric == Metric::Cosine);
+/// Returns the sum of the distances from each row to its winner. The units must be normalised.
+pub fn train<T: Real>(weights: &mut ViewMut<T>, steps: &Steps<T>, workers: &Workers) -> f64 {
+    let ((width, padded), metric) = (weights.dim(), steps.metric);
+    let is_scaled = metric.has_unit_length();
     let (mut puller, mut present) = (Puller::new(steps), Lists::default());
     let (mut row, mut pulls) = (vec![T::ZERO; width], filled(padded, T::ZERO));
     let mut norms = Table::new(1, padded, T::ZERO);
     dispatch!(workers.level, simd => {
         for (step, &index) in steps.order.iter().enumerate().take_while(|_| !workers.is_cancelled()) {
             steps.rows.get(index as usize).write_dense(&mut row);
-            if cosine {
-                let scale = inverse_length(Row::Dense(&row).squared_length());
+            if is_scaled {
+                let scale = metric.scale(|| Row::Dense(&row).squared_length());
                 if scale == 0.0 {
                     puller.error += 1.0;
                     continue;
@@ -32,8 +34,8 @@ pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &W
             present.clear();
             present.push(Row::Dense(&row), |_, value| !value.is_missing());
 
-            let mut out = WeightsMut::from_shape((1, padded), &mut puller.measures).expect("one line");
-            let by_products = cosine && present.get(0).len() < width;
+            let mut out = ViewMut::from_shape((1, padded), &mut puller.measures).expect("one line");
+            let by_products = is_scaled && present.get(0).len() < width;
             if by_products {
                 sparse_dots(simd, &weights.view(), 0, &present, &mut out);
             } else {
@@ -41,15 +43,15 @@ pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &W
                     (weight - entry.value).mul_add(weight - entry.value, sum)
                 });
             }
-            if cosine {
+            if is_scaled {
                 partial_norms(simd, &weights.view(), &[], &present, &mut norms.view_mut());
-                to_angles(&mut puller.measures, norms.line(0), by_products);
+                to_measures(metric, &mut puller.measures, norms.row(0), by_products);
             }
             puller.write_pulls(simd, step, &mut pulls);
             for &first in &puller.moving {
                 blend(simd, weights, first, present.get(0), group_mut(&mut pulls, first));
-                if cosine {
-                    normalize(weights, first);
+                if is_scaled {
+                    normalize(metric, weights, first);
                 }
             }
         }
@@ -57,16 +59,16 @@ pub fn train<T: Real>(weights: &mut WeightsMut<T>, steps: &Steps<T>, workers: &W
     puller.error
 }
 
-/// `|x - w|^2` becomes `1 - cos`, given `|x| = 1` and `|w|^2` over the same features. A row with
+/// `|x - w|^2` becomes the measure, given `|x| = 1` and `|w|^2` over the same features. A row with
 /// gaps brings `x . w` instead, as it may see so little of a unit that differences would lose it.
 #[inline(always)]
-fn to_angles<T: Real>(measures: &mut [T], norms: &[T], by_products: bool) {
+fn to_measures<T: Real>(metric: Metric, measures: &mut [T], norms: &[T], by_products: bool) {
     for (measure, norm) in measures.iter_mut().zip(norms) {
-        let (sum, norm) = (measure.wide(), norm.wide());
-        *measure = T::of(match (by_products, norm > 16.0 * T::ROUNDOFF) {
-            (true, _) => 1.0 - sum * inverse_length(norm),
-            (false, true) => 0.5 * sum,
-            (false, false) => 1.0,
+        let (sum, covered) = (measure.wide(), norm.wide());
+        *measure = T::of(if by_products {
+            metric.measure(PairSums { terms: sum, covered, unvisited: 0.0 }, 1.0)
+        } else {
+            metric.measure_of_scaled_gap(sum, covered, 16.0 * T::ROUNDOFF)
         });
     }
 }
@@ -75,7 +77,7 @@ fn to_angles<T: Real>(measures: &mut [T], norms: &[T], by_products: bool) {
 #[inline(always)]
 fn blend<T: Real, S: Simd>(
     simd: S,
-    weights: &mut WeightsMut<T>,
+    weights: &mut ViewMut<T>,
     first: usize,
     row: &[Entry<T>],
     pulls: &[T; GROUP],
@@ -83,7 +85,7 @@ fn blend<T: Real, S: Simd>(
     let (mut weights, pulls, lanes) = (weights.view_mut(), *pulls, lanes::<T, S>());
     let (zero, negligible) = (splat(simd, T::ZERO), splat(simd, T::of(T::NEGLIGIBLE)));
     for entry in row {
-        let group = group_mut(line_mut(&mut weights, entry.index as usize), first);
+        let group = group_mut(slice_at_mut(&mut weights, entry.index as usize), first);
         for (v, stored) in group.chunks_exact_mut(lanes).enumerate() {
             let (old, pull) = (load(simd, stored, 0), load(simd, &pulls, v * lanes));
             let new = pull.mul_add(entry.value, (-pull).mul_add(old, old));
@@ -93,14 +95,14 @@ fn blend<T: Real, S: Simd>(
 }
 
 #[inline(always)]
-fn normalize<T: Real>(weights: &mut WeightsMut<T>, first: usize) {
+fn normalize<T: Real>(metric: Metric, weights: &mut ViewMut<T>, first: usize) {
     let mut factors = [0.0; GROUP];
     for feature in 0..weights.nrows() {
-        let group = group_mut(line_mut(weights, feature), first);
+        let group = group_mut(slice_at_mut(weights, feature), first);
         factors.iter_mut().zip(group).for_each(|(norm, weight)| *norm += weight.wide() * weight.wide());
     }
-    factors.iter_mut().for_each(|norm| *norm = inverse_length(*norm));
+    factors.iter_mut().for_each(|norm| *norm = metric.scale(|| *norm));
     for feature in 0..weights.nrows() {
-        scale_line(group_mut(line_mut(weights, feature), first), &factors);
+        scale_units(group_mut(slice_at_mut(weights, feature), first), &factors);
     }
 }

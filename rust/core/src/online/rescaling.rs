@@ -17,17 +17,16 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use ndarray::{Axis, s};
 
 use super::Steps;
-use super::ledger::{Debt, Ledger};
 use super::rule::Puller;
 use super::run::Run;
-use crate::buffer::{Buffer, Table, collect};
-use crate::codebook::{Metric, WeightsMut, line_mut, scale_line};
-use crate::products::{CACHED_FEATURES, TILE};
+use super::scales::{Behind, PendingScales};
+use crate::codebook::dense::scale_units;
+use crate::products::TILE;
 use crate::simd::{GROUP, Real, group_mut, lanes, load, prefetch};
+use crate::table::{Buffer, Table, ViewMut, collect, slice_at_mut};
+use crate::thresholds::{CACHED_FEATURES, LEAST_ONLINE_SHARE};
 use crate::workers::Workers;
 
-/// A share of fewer multiply-adds a step does not pay for waking a thread.
-const LEAST_SHARE: usize = 30_000;
 /// Cosine scales can also grow, which would push the stored weights toward underflow.
 const LARGEST_SCALE: f64 = 1e6;
 
@@ -41,16 +40,16 @@ struct Moves<T> {
 }
 
 /// Returns the sum of the distances from each row to its winner. The weights are only meaningful
-/// after [`Ledger::settle`].
+/// after [`PendingScales::apply`].
 pub fn train<T: Real>(
-    weights: &mut WeightsMut<T>,
-    ledger: &mut Ledger,
+    weights: &mut ViewMut<T>,
+    pending: &mut PendingScales,
     steps: &Steps<T>,
     workers: &Workers,
 ) -> f64 {
     let (features, padded) = weights.dim();
     // A narrow network has too little work to share, or to repay the rows' products with each other.
-    // With wide sparse rows, a short run finds its lines still in the cache when it adds to them.
+    // With wide sparse rows, a short run finds its weights still in the cache when it adds to them.
     let run_length = match (steps.rows.mostly_zero, padded <= 8 * GROUP) {
         (true, true) => 1,
         (true, false) if features > CACHED_FEATURES => GROUP,
@@ -62,29 +61,29 @@ pub fn train<T: Real>(
     let mut moves = Moves { keeps: table(padded), pulls: table(padded) };
     let mut as_units = Table::new(tabled, run_length, T::ZERO);
     let (mut taken, mut next) = (Run::default(), Run::default());
-    let (mut old_debts, mut new_debts) = (Vec::new(), Vec::new());
+    let (mut taken_behind, mut next_behind) = (Vec::new(), Vec::new());
     let mut puller = Puller::new(steps);
 
-    let mut largest_norm = ledger.norms.iter().fold(1.0, |most, &norm| norm.max(most));
+    let mut largest_norm = pending.norms.iter().fold(1.0, |most, &norm| norm.max(most));
     let per_row = if steps.rows.mostly_zero { steps.rows.stored() / steps.rows.len.max(1) } else { features };
-    let shares = widest.min(per_row * padded / LEAST_SHARE).max(1);
+    let shares = widest.min(per_row * padded / LEAST_ONLINE_SHARE).max(1);
     let share = padded.div_ceil(shares).next_multiple_of(GROUP);
 
     let mut start = 0;
     loop {
-        let paused = ledger.is_stale() || workers.is_cancelled();
+        let paused = pending.is_stale() || workers.is_cancelled();
         let end = if paused { start } else { steps.order.len().min(start + run_length) };
         dispatch!(workers.level, _ => next.load(steps, start..end));
         puller.error += (end - start - next.steps.len()) as f64;
         // A smaller scale could make `z_k . x` overflow.
         largest_norm = next.steps.iter().fold(largest_norm, |most, step| step.1.max(most));
         let least_scale = (largest_norm / T::HUGE).max(1e-140);
-        old_debts.clear();
-        if ledger.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale)) {
-            ledger.begin_era();
-            ledger.collect_debts(&taken, &mut old_debts);
+        taken_behind.clear();
+        if pending.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale)) {
+            pending.rescale();
+            pending.list_behind(&taken, &mut taken_behind);
         }
-        ledger.collect_debts(&next, &mut new_debts);
+        pending.list_behind(&next, &mut next_behind);
 
         let (mut all_dots, mut all_pulls) = (dots.view_mut(), moves.pulls.view_mut());
         let tasks = (weights.axis_chunks_iter_mut(Axis(1), share))
@@ -94,14 +93,14 @@ pub fn train<T: Real>(
         let overlaps = std::sync::Mutex::new((run_length > 1).then_some((&mut as_units, &mut gram)));
         workers.at_most(shares).each(tasks, || (), |(), (index, ((mut weights, mut dots), mut pulls))| {
             let units = index * share..index * share + weights.ncols();
-            let scales = &ledger.scales[units.clone()];
+            let scales = &pending.scales[units.clone()];
             dispatch!(workers.level, simd => {
-                pay(&mut weights, units.start, ledger, &old_debts);
+                catch_up(&mut weights, units.start, pending, &taken_behind);
                 to_factors(&mut pulls, &moves.keeps, units.start, scales, taken.steps.len());
                 taken.add_to(simd, &mut weights, &pulls.slice(s![..taken.steps.len(), ..]), run_length == 1);
-                pay(&mut weights, units.start, ledger, &new_debts);
+                catch_up(&mut weights, units.start, pending, &next_behind);
                 next.dots(simd, &weights.view(), &mut dots);
-                (0..next.steps.len()).for_each(#[inline(always)] |row| scale_line(line_mut(&mut dots, row), scales));
+                (0..next.steps.len()).for_each(#[inline(always)] |row| scale_units(slice_at_mut(&mut dots, row), scales));
                 // Whoever is done first multiplies the rows with each other.
                 let first_done = overlaps.lock().expect("another worker failed").take();
                 if let Some((as_units, gram)) = first_done {
@@ -112,32 +111,41 @@ pub fn train<T: Real>(
             })
         });
 
-        dispatch!(workers.level, simd => take_steps(simd, &next, (&mut dots, &gram), ledger, &mut puller, &mut moves));
+        dispatch!(workers.level, simd => take_steps(simd, &next, (&mut dots, &gram), pending, &mut puller, &mut moves));
         std::mem::swap(&mut taken, &mut next);
         if start == end {
             if start == steps.order.len() || workers.is_cancelled() {
                 return puller.error;
             }
-            ledger.refresh(weights, steps.units, steps.metric, workers);
+            pending.apply(weights, workers);
+            *pending = PendingScales::new(&weights.view(), steps.metric, workers);
         }
         start = end;
     }
 }
 
 #[inline(always)]
-fn pay<T: Real>(weights: &mut WeightsMut<T>, first_unit: usize, ledger: &Ledger, debts: &[Debt]) {
-    for (index, &(feature, era)) in debts.iter().enumerate() {
-        if let Some(&(upcoming, _)) = debts.get(index + 1) {
-            prefetch(line_mut(weights, upcoming as usize));
+fn catch_up<T: Real>(
+    weights: &mut ViewMut<T>,
+    first_unit: usize,
+    pending: &PendingScales,
+    behind: &[Behind],
+) {
+    for (index, &Behind { feature, first_missed }) in behind.iter().enumerate() {
+        if let Some(upcoming) = behind.get(index + 1) {
+            prefetch(slice_at_mut(weights, upcoming.feature as usize));
         }
-        scale_line(line_mut(weights, feature as usize), &ledger.arrears[usize::from(era)][first_unit..]);
+        scale_units(
+            slice_at_mut(weights, feature as usize),
+            &pending.missed[usize::from(first_missed)][first_unit..],
+        );
     }
 }
 
 /// Turns each pull into what is left of it after the later steps, over the final scale.
 #[inline(always)]
 fn to_factors<T: Real>(
-    pulls: &mut WeightsMut<T>,
+    pulls: &mut ViewMut<T>,
     keeps: &Table<T>,
     first_unit: usize,
     scales: &[f64],
@@ -145,7 +153,7 @@ fn to_factors<T: Real>(
 ) {
     let mut left: Buffer<f64> = collect(scales.iter().map(|scale| 1.0 / scale));
     for step in (0..count).rev() {
-        let units = line_mut(pulls, step).iter_mut().zip(&keeps.line(step)[first_unit..]);
+        let units = slice_at_mut(pulls, step).iter_mut().zip(&keeps.row(step)[first_unit..]);
         for ((pull, keep), left) in units.zip(left.iter_mut()) {
             *pull = T::flushed(pull.wide() * *left);
             *left *= keep.wide();
@@ -153,37 +161,38 @@ fn to_factors<T: Real>(
     }
 }
 
-/// Takes the run's steps on its dot products, and on the ledger's scales and norms.
+/// Takes the run's steps on its dot products, and on the pending scales and norms.
 #[inline(always)]
 fn take_steps<T: Real, S: Simd>(
     simd: S,
     run: &Run<T>,
     (dots, gram): (&mut Table<T>, &Table<T>),
-    ledger: &mut Ledger,
+    pending: &mut PendingScales,
     puller: &mut Puller<T>,
     moves: &mut Moves<T>,
 ) {
-    let (cosine, lanes) = (puller.metric() == Metric::Cosine, lanes::<T, S>());
+    let (metric, lanes) = (puller.metric(), lanes::<T, S>());
     for (local, &(step, row_norm)) in run.steps.iter().enumerate() {
         for ((measure, dot), norm) in
-            puller.measures.iter_mut().zip(dots.line(local)).zip(ledger.norms.iter())
+            puller.measures.iter_mut().zip(dots.row(local)).zip(pending.norms.iter())
         {
-            *measure = T::of(if cosine { 1.0 - dot.wide() } else { row_norm + norm - 2.0 * dot.wide() });
+            *measure = T::of(metric.measure_of_scaled(row_norm, *norm, dot.wide()));
         }
-        let (keeps, pulls) = (moves.keeps.line_mut(local), moves.pulls.line_mut(local));
+        let (keeps, pulls) = (moves.keeps.row_mut(local), moves.pulls.row_mut(local));
         puller.write_pulls(simd, step, pulls);
         keeps.fill(T::of(1.0));
         for &first in &puller.moving {
-            let (scales, norms) = (group_mut(&mut ledger.scales, first), group_mut(&mut ledger.norms, first));
+            let (scales, norms) =
+                (group_mut(&mut pending.scales, first), group_mut(&mut pending.norms, first));
             let (own, mut pull, mut keep) =
-                (*group_mut(dots.line_mut(local), first), *group_mut(pulls, first), [T::ZERO; GROUP]);
+                (*group_mut(dots.row_mut(local), first), *group_mut(pulls, first), [T::ZERO; GROUP]);
             let (mut new_scales, mut new_norms) = (*scales, *norms);
             for lane in 0..GROUP {
                 let b = pull[lane].wide();
                 let a = 1.0 - b;
                 let norm = a * a * new_norms[lane] + b * b * row_norm + 2.0 * a * b * own[lane].wide();
                 // A cosine unit that the row has just cancelled has no direction to restore.
-                let restore = cosine && norm > 16.0 * T::ROUNDOFF;
+                let restore = metric.has_unit_length() && norm > 16.0 * T::ROUNDOFF;
                 let stretch = if restore { 1.0 / norm.sqrt() } else { 1.0 };
                 new_norms[lane] = if restore { 1.0 } else { norm };
                 new_scales[lane] *= a * stretch;
@@ -191,8 +200,8 @@ fn take_steps<T: Real, S: Simd>(
             }
             (*scales, *norms) = (new_scales, new_norms);
             (*group_mut(keeps, first), *group_mut(pulls, first)) = (keep, pull);
-            for (later, &overlap) in gram.line(local)[..run.steps.len()].iter().enumerate().skip(local + 1) {
-                for (v, dot) in group_mut(dots.line_mut(later), first).chunks_exact_mut(lanes).enumerate() {
+            for (later, &overlap) in gram.row(local)[..run.steps.len()].iter().enumerate().skip(local + 1) {
+                for (v, dot) in group_mut(dots.row_mut(later), first).chunks_exact_mut(lanes).enumerate() {
                     let kept = load(simd, dot, 0) * load(simd, &keep, v * lanes);
                     load(simd, &pull, v * lanes).mul_add(overlap, kept).store_slice(dot);
                 }

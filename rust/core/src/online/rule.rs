@@ -3,11 +3,10 @@
 use fearless_simd::Simd;
 
 use super::Steps;
-use crate::buffer::{Buffer, filled};
-use crate::codebook::Metric;
+use crate::metric::Metric;
 use crate::neighborhood::{Neighborhood, Topology};
-use crate::search::distance;
 use crate::simd::{GROUP, Real, minimum, next_within};
+use crate::table::{Buffer, filled};
 
 #[derive(Clone, Copy)]
 pub enum Rule<'a> {
@@ -59,7 +58,7 @@ impl<'a, T: Real> Puller<'a, T> {
     pub fn write_pulls<S: Simd>(&mut self, simd: S, step: usize, pulls: &mut [T]) {
         self.measures[self.steps.units..].fill(T::INFINITY);
         let (least, rate) = (minimum(simd, &self.measures), self.steps.rates[step]);
-        self.error += distance(self.steps.metric, least.wide());
+        self.error += self.steps.metric.distance(least.wide());
         pulls.fill(T::ZERO);
         match self.steps.rule {
             Rule::Map(topology, radii) => {

@@ -5,13 +5,12 @@ use std::ops::Range;
 use fearless_simd::Simd;
 
 use super::Steps;
-use crate::buffer::Table;
-use crate::codebook::{Metric, Weights, WeightsMut, inverse_length, line};
 use crate::products::{
     TILE, add_dense_rows, add_sparse_rows, add_to_few, dense_dots, sparse_dots, write_tiled,
 };
 use crate::rows::{Lists, squared_length};
 use crate::simd::Real;
+use crate::table::{Table, View, ViewMut, slice_at};
 
 #[derive(Default)]
 pub struct Run<T> {
@@ -34,8 +33,8 @@ impl<T: Real> Run<T> {
         self.nonzero.clear();
         for step in wanted {
             let (row, local) = (all.rows.get(all.order[step] as usize), self.steps.len());
-            let cosine = all.metric == Metric::Cosine;
-            if cosine && row.values().iter().all(|&value| value == T::ZERO) {
+            let is_scaled = all.metric.has_unit_length();
+            if is_scaled && row.values().iter().all(|&value| value == T::ZERO) {
                 continue;
             }
             if self.mostly_zero {
@@ -43,10 +42,10 @@ impl<T: Real> Run<T> {
             }
             let norm =
                 if self.mostly_zero { squared_length(self.nonzero.get(local)) } else { row.squared_length() };
-            self.steps.push((step, if cosine { 1.0 } else { norm }));
-            let scale = if cosine { inverse_length(norm) } else { 1.0 };
+            self.steps.push((step, if is_scaled { 1.0 } else { norm }));
+            let scale = all.metric.scale(|| norm);
             if self.mostly_zero {
-                if cosine {
+                if is_scaled {
                     self.nonzero
                         .last_mut()
                         .iter_mut()
@@ -70,7 +69,7 @@ impl<T: Real> Run<T> {
 
     /// `out[row][k] = x . w_k`.
     #[inline(always)]
-    pub fn dots<S: Simd>(&self, simd: S, weights: &Weights<T>, out: &mut WeightsMut<T>) {
+    pub fn dots<S: Simd>(&self, simd: S, weights: &View<T>, out: &mut ViewMut<T>) {
         if self.mostly_zero {
             sparse_dots(simd, weights, self.width, &self.nonzero, out);
         } else {
@@ -86,14 +85,11 @@ impl<T: Real> Run<T> {
     /// `w_k += sum of factors[row][k] * x_row`. A shortcut that rounds differently is taken only
     /// where there is always `one_share`, so that threads cannot change the result.
     #[inline(always)]
-    pub fn add_to<S: Simd>(
-        &self,
-        simd: S,
-        weights: &mut WeightsMut<T>,
-        factors: &Weights<T>,
-        one_share: bool,
-    ) {
-        if one_share && self.steps.len() == 1 && add_to_few(weights, self.nonzero.get(0), line(factors, 0)) {
+    pub fn add_to<S: Simd>(&self, simd: S, weights: &mut ViewMut<T>, factors: &View<T>, one_share: bool) {
+        if one_share
+            && self.steps.len() == 1
+            && add_to_few(weights, self.nonzero.get(0), slice_at(factors, 0))
+        {
             return;
         }
         if self.mostly_zero {
@@ -114,14 +110,11 @@ impl<T: Real> Run<T> {
         for local in 0..self.steps.len() {
             if self.mostly_zero {
                 for entry in self.nonzero.get(local) {
-                    table.line_mut(entry.index as usize)[local] = if erase { T::ZERO } else { entry.value };
+                    table.row_mut(entry.index as usize)[local] = if erase { T::ZERO } else { entry.value };
                 }
             } else if !erase {
                 let values = &self.dense[local * self.width.next_multiple_of(TILE)..][..self.width];
-                values
-                    .iter()
-                    .enumerate()
-                    .for_each(|(feature, &value)| table.line_mut(feature)[local] = value);
+                values.iter().enumerate().for_each(|(feature, &value)| table.row_mut(feature)[local] = value);
             }
         }
     }

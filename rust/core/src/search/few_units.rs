@@ -5,17 +5,20 @@
 
 use fearless_simd::{Simd, prelude::*};
 
+use super::bounds;
+use super::dots::Multiplier;
 use super::leave_one_out::LeaveOneOut;
-use crate::buffer::{Buffer, filled};
-use crate::codebook::{Codebook, Metric, line};
+use crate::metric::{Metric, Share};
 use crate::rows::{Rows, Storage};
 use crate::simd::{GROUP, Real, lanes, load, splat, transpose};
+use crate::table::{Buffer, filled, slice_at};
 
 const UNITS_AT_ONCE: usize = 8;
 
 pub struct FewUnits<'a, T> {
     rows: Rows<'a, T>,
-    codebook: Codebook<'a, T>,
+    units: usize,
+    metric: Metric,
     /// A vector of rows for each feature.
     turned: Buffer<T>,
     /// The weights in the order of use: a few units at a time, feature by feature.
@@ -23,17 +26,19 @@ pub struct FewUnits<'a, T> {
 }
 
 impl<'a, T: Real> FewUnits<'a, T> {
-    pub fn suits(rows: &Rows<T>, codebook: &Codebook<T>) -> bool {
-        let small = codebook.units <= 64 || codebook.units * rows.width <= 2000;
-        small && codebook.metric == Metric::Euclidean && !rows.mostly_zero && rows.width <= 4096
-    }
-
-    pub fn new(rows: Rows<'a, T>, codebook: Codebook<'a, T>) -> Self {
-        let weights = |few, feature| line(&codebook.weights, feature).as_chunks().0[few];
-        let packed = (0..codebook.units.div_ceil(UNITS_AT_ONCE))
+    pub fn new(source: &Multiplier<'a, T>) -> Self {
+        let Multiplier { rows, units, metric, written, .. } = *source;
+        let weights = |few, feature| slice_at(&written, feature).as_chunks().0[few];
+        let packed = (0..units.div_ceil(UNITS_AT_ONCE))
             .flat_map(|few| (0..rows.width).map(move |feature| weights(few, feature)))
             .collect();
-        Self { rows, codebook, turned: filled(rows.width.next_multiple_of(GROUP) * GROUP, T::ZERO), packed }
+        Self {
+            rows,
+            units,
+            metric,
+            turned: filled(rows.width.next_multiple_of(GROUP) * GROUP, T::ZERO),
+            packed,
+        }
     }
 
     /// Writes the winners of the rows from `first` on, or -1 where there is any doubt.
@@ -47,7 +52,7 @@ impl<'a, T: Real> FewUnits<'a, T> {
         distances: &mut [f64],
     ) {
         let lanes = lanes::<T, S>();
-        let margin = 1.0 + 4.0 * (self.rows.width + 4) as f64 * T::ROUNDOFF;
+        let margin = 1.0 + bounds::squared_gap_rounding::<T>(self.rows.width);
         for (index, (units, distances)) in
             units.chunks_mut(lanes).zip(distances.chunks_mut(lanes)).enumerate()
         {
@@ -63,7 +68,7 @@ impl<'a, T: Real> FewUnits<'a, T> {
                         *sum = difference.mul_add(difference, *sum);
                     }
                 }
-                for (unit, sum) in (start..self.codebook.units).zip(sums) {
+                for (unit, sum) in (start..self.units).zip(sums) {
                     // A missing value makes every sum NaN, which is never less.
                     let better = sum.simd_lt(best);
                     second = second.min(better.select(best, sum));
@@ -76,10 +81,10 @@ impl<'a, T: Real> FewUnits<'a, T> {
                 units.iter_mut().zip(distances).zip(found).enumerate()
             {
                 let (winner, best) = (winner.wide() as i64, best.wide());
-                let share = last.map(|last| last.share(Metric::Euclidean, first + lane, winner as usize));
-                let at_most = share.map_or(best, |share| share.without(Metric::Euclidean, best)) * margin;
+                let fraction = last.map_or(0.0, |last| last.fraction(first + lane, winner as usize));
+                let at_most = self.metric.without(Share { fraction, ..Share::default() }, best) * margin;
                 *unit = if best > T::NEGLIGIBLE && at_most < second.wide() { winner } else { -1 };
-                *distance = best.sqrt();
+                *distance = self.metric.distance(best);
             }
         }
     }

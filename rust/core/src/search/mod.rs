@@ -1,34 +1,35 @@
 //! The nearest units of each row, split between threads by rows.
 //!
-//! A fast screen estimates every distance, in 16 bits or in the data's precision, with a bound on its error.
-//! Only the units that the bound cannot rule out are measured again, in `f64`. So the winner
-//! does not depend on the screen's rounding, however far from the origin the data lies.
+//! A fast screen estimates every distance, with a bound on its error. Only the units that the
+//! bound cannot rule out are measured again, in `f64`. So the winner does not depend on the
+//! screen's rounding, however far from the origin the data lies.
 
-mod coarse;
+mod bounds;
 mod dots;
 mod exact;
 mod few_units;
 mod leave_one_out;
+mod rounded;
 mod screen;
 mod select;
+mod strategy;
+#[cfg(test)]
+mod tests;
 
 use fearless_simd::{Simd, dispatch};
 
-use crate::codebook::{Codebook, Metric};
+use crate::codebook::Codebook;
+use crate::metric::Metric;
 use crate::rows::Rows;
 use crate::simd::Real;
+use crate::thresholds::FEW_UNITS_BLOCKS_PER_TASK;
 use crate::workers::Workers;
 use exact::Exact;
 use few_units::FewUnits;
 pub use leave_one_out::LeaveOneOut;
-use screen::Screen;
+use screen::{Estimates, Screen};
 use select::Selector;
-
-/// Turns the measure that kernels compare (squared, if Euclidean) into the distance.
-#[inline(always)]
-pub fn distance(metric: Metric, measure: f64) -> f64 {
-    if metric == Metric::Euclidean { measure.max(0.0).sqrt() } else { measure.clamp(0.0, 2.0) }
-}
+pub use strategy::Strategy;
 
 pub struct Query<'a> {
     /// How many units to find for each row.
@@ -38,32 +39,39 @@ pub struct Query<'a> {
     /// Only units marked here are found.
     pub eligible: Option<&'a [bool]>,
     pub leave_one_out: Option<LeaveOneOut<'a>>,
+    /// Use this strategy if it can serve, and else the plain one, whichever would be faster.
+    pub strategy: Option<Strategy>,
 }
 
-/// Writes each row's nearest units and their distances, nearest first.
+/// Room for `count` answers a row.
+pub struct Found<'a> {
+    pub units: &'a mut [i64],
+    pub distances: &'a mut [f64],
+}
+
+/// Writes each row's nearest units and their distances, nearest first. Returns how it searched.
 pub fn nearest<T: Real>(
     rows: Rows<T>,
     codebook: Codebook<T>,
     query: &Query,
-    (units, distances): (&mut [i64], &mut [f64]),
+    found: Found,
     workers: &Workers,
-) {
+) -> Strategy {
     let mut screen = Screen::new(rows, codebook, query.eligible, workers);
-    screen.take_shortcuts(query.count, workers);
-    let (step, count) = (screen.source.block_rows(workers.threads), query.count);
-    let only_winners = count == 1 && !query.exact_distances && query.eligible.is_none();
-    let first_pass = only_winners && FewUnits::suits(&rows, &codebook);
-    let per_task =
-        step * if first_pass { rows.len.div_ceil(step * workers.threads).clamp(1, 8) } else { count };
-    let tasks = units.chunks_mut(per_task).zip(distances.chunks_mut(per_task)).enumerate();
+    let strategy = strategy::choose(&mut screen, codebook, query, workers);
+    let (source, count) = (&screen.source, query.count);
+    let (block_rows, first_pass) = (source.block_rows(workers.threads), strategy == Strategy::FewUnits);
+    let blocks = rows.len.div_ceil(block_rows * workers.threads).clamp(1, FEW_UNITS_BLOCKS_PER_TASK);
+    let task_rows = block_rows * if first_pass { blocks } else { 1 };
+    let tasks = found.units.chunks_mut(task_rows * count).zip(found.distances.chunks_mut(task_rows * count));
     workers.each(
-        tasks.take_while(|_| !workers.is_cancelled()),
+        tasks.enumerate().take_while(|_| !workers.is_cancelled()),
         || {
-            let few_units = first_pass.then(|| FewUnits::new(rows, codebook));
-            (few_units, screen.source.block(step), Exact::new(&screen.source), Selector::new(query, codebook))
+            let few_units = first_pass.then(|| FewUnits::new(source));
+            (few_units, source.block(block_rows), Exact::new(source), Selector::new(query, source))
         },
         |(few_units, block, exact, selector), (task, (units, distances))| {
-            let (first, len) = (task * per_task / count, units.len() / count);
+            let (first, len) = (task * task_rows, units.len() / count);
             dispatch!(workers.level, simd => {
                 match few_units {
                     Some(few_units) => few_units.search(simd, first, query.leave_one_out.as_ref(), units, distances),
@@ -72,17 +80,18 @@ pub fn nearest<T: Real>(
                 // Screen each stretch of rows that are still in doubt.
                 let mut end = 0;
                 while let Some(start) = (end..len).find(|&row| units[row * count] < 0) {
-                    end = start + (start..len).take(step).take_while(|&row| units[row * count] < 0).count();
-                    screen.source.multiply(simd, block, first + start..first + end);
+                    end = start + (start..len).take(block_rows).take_while(|&row| units[row * count] < 0).count();
+                    source.multiply(simd, block, first + start..first + end);
                     for row in start..end {
-                        let (estimates, found) = (screen.estimates(simd, block, row - start), row * count..(row + 1) * count);
+                        let (estimates, own) = (screen.estimates(simd, block, row - start), row * count..(row + 1) * count);
                         exact.start(first + row);
-                        selector.select(simd, first + row, &estimates, exact, &mut units[found.clone()], &mut distances[found]);
+                        selector.select(simd, first + row, &estimates, exact, &mut units[own.clone()], &mut distances[own]);
                     }
                 }
             })
         },
     );
+    strategy
 }
 
 /// Writes the distance from each row to each unit.
@@ -107,21 +116,20 @@ pub fn distances<T: Real>(rows: Rows<T>, codebook: Codebook<T>, out: &mut [T], w
 #[inline(always)]
 fn write_distances<T: Real, S: Simd>(
     simd: S,
-    estimates: &screen::Estimates<T>,
+    estimates: &Estimates<T>,
     exact: &mut Exact<T>,
     metric: Metric,
     out: &mut [T],
 ) {
     for (out, &score) in out.iter_mut().zip(estimates.scores) {
-        *out = T::of(distance(metric, estimates.measure(score)));
+        *out = T::of(metric.distance(estimates.measure(score)));
     }
     // Measure again what may be the nearest, and what is too small for the screen's error.
-    // A square root halves the relative error.
-    let tolerance = T::ROUNDOFF.sqrt() * if metric == Metric::Euclidean { 4.0 } else { 2.0 };
-    let limit = estimates.at_most(estimates.least).max(estimates.error / tolerance);
+    let tolerance = 2.0 * T::ROUNDOFF.sqrt() / metric.error_growth();
+    let limit = estimates.at_most(estimates.least).max(estimates.bound.error / tolerance);
     let mut next = 0;
     while let Some(unit) = estimates.next_within(simd, next, limit) {
-        out[unit] = T::of(distance(metric, exact.measure(unit, estimates.deferred_dots)));
+        out[unit] = T::of(metric.distance(exact.measure(unit, estimates.rare)));
         next = unit + 1;
     }
 }

@@ -2,11 +2,11 @@
 
 use fearless_simd::Simd;
 
+use super::Query;
+use super::dots::Multiplier;
 use super::exact::Exact;
-use super::leave_one_out::Share;
 use super::screen::Estimates;
-use super::{Query, distance};
-use crate::codebook::{Codebook, Metric};
+use crate::metric::{Metric, Share};
 use crate::simd::{GROUP, Real, next_within};
 
 struct Candidate {
@@ -20,13 +20,20 @@ struct Candidate {
 pub struct Selector<'a> {
     query: &'a Query<'a>,
     metric: Metric,
+    norms: &'a [f64],
     candidates: Vec<Candidate>,
     minima: Vec<f64>,
 }
 
 impl<'a> Selector<'a> {
-    pub fn new<T>(query: &'a Query<'a>, codebook: Codebook<T>) -> Self {
-        Self { query, metric: codebook.metric, candidates: Vec::new(), minima: Vec::new() }
+    pub fn new<T>(query: &'a Query<'a>, source: &Multiplier<'a, T>) -> Self {
+        Self {
+            query,
+            metric: source.metric,
+            norms: &source.norms.squared,
+            candidates: Vec::new(),
+            minima: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -43,25 +50,29 @@ impl<'a> Selector<'a> {
         if let ([only], false) = (&self.candidates[..], self.query.exact_distances)
             && estimates.may_report(only.measure)
         {
-            (units[0], distances[0]) = (only.unit as i64, distance(self.metric, only.measure));
+            (units[0], distances[0]) = (only.unit as i64, self.metric.distance(only.measure));
             return;
         }
         for candidate in &mut self.candidates {
-            candidate.measure = exact.measure(candidate.unit, estimates.deferred_dots);
-            candidate.key = candidate.share.without(self.metric, candidate.measure);
+            candidate.measure = exact.measure(candidate.unit, estimates.rare);
+            candidate.key = self.metric.without(candidate.share, candidate.measure);
+            // No later unit can do better, and a row that has units to itself ties with them all.
+            if candidate.key == 0.0 && self.query.count == 1 {
+                (units[0], distances[0]) = (candidate.unit as i64, 0.0);
+                return;
+            }
         }
         self.candidates.sort_by(|a, b| a.key.total_cmp(&b.key));
         for ((unit, out), candidate) in units.iter_mut().zip(distances).zip(&self.candidates) {
-            (*unit, *out) = (candidate.unit as i64, distance(self.metric, candidate.measure));
+            (*unit, *out) = (candidate.unit as i64, self.metric.distance(candidate.measure));
         }
     }
 
     #[inline(always)]
     fn share(&self, row: usize, unit: usize) -> Share {
-        match &self.query.leave_one_out {
-            Some(last) => last.share(self.metric, row, unit),
-            None => Share::default(),
-        }
+        let fraction = self.query.leave_one_out.as_ref().map_or(0.0, |last| last.fraction(row, unit));
+        let needs_length = fraction > 0.0 && self.metric.has_unit_length();
+        Share { fraction, unit_length: if needs_length { self.norms[unit].sqrt() } else { 0.0 } }
     }
 
     /// Lists, in index order, every unit that the estimates cannot rule out.
@@ -72,16 +83,16 @@ impl<'a> Selector<'a> {
             estimates.at_most(if single { estimates.least } else { self.enough(estimates.scores) });
         if self.query.leave_one_out.is_some() {
             let nearest = next_within(simd, estimates.scores, 0, estimates.least).unwrap_or(0);
-            limit = self.share(row, nearest).at_most(self.metric, limit);
+            limit = self.metric.most_without(self.share(row, nearest), limit);
         }
         self.candidates.clear();
         let mut next = 0;
         while let Some(unit) = estimates.next_within(simd, next, limit) {
             let (score, share) = (estimates.scores[unit], self.share(row, unit));
-            let key = share.at_least(self.metric, estimates.at_least(score));
+            let key = self.metric.least_without(share, estimates.at_least(score));
             self.candidates.push(Candidate { unit, share, key, measure: estimates.measure(score) });
             if single {
-                limit = limit.min(share.at_most(self.metric, estimates.at_most(score)));
+                limit = limit.min(self.metric.most_without(share, estimates.at_most(score)));
             }
             next = unit + 1;
         }

@@ -1,0 +1,1 @@
+"""What follows from a codebook and rows: summaries, clusters, scores."""

@@ -1,0 +1,98 @@
+"""What a fitted map says about its units."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sparsom._codebook.codebook import Codebook
+from sparsom._data.rows import squared_lengths, values_of
+from sparsom._support import parameters as check
+from sparsom._support.arithmetic import inverse, slices
+from sparsom._types import Array, Data, Indices, Matrix
+from sparsom.grid import Grid
+
+_CACHED_VALUES = 1 << 17
+
+
+def u_matrix(codebook: Codebook, grid: Grid) -> Array:
+    first, second = grid.edges()
+    squared_gaps = np.zeros(len(first))
+    # Neighbours are one of a few index offsets apart, and each offset is a plain subtraction.
+    by_offset = {at: np.flatnonzero(second - first == at) for at in np.unique(second - first)}
+    for _, block in codebook.feature_blocks():
+        for offset, edges in by_offset.items():
+            low, high = first[edges].min(), first[edges].max() + 1
+            squared = np.zeros(high - low)
+            for part in slices(len(block), _CACHED_VALUES // (high - low)):
+                difference = block[part, low:high] - block[part, low + offset : high + offset]
+                squared += np.einsum("fk,fk->k", difference, difference)
+            squared_gaps[edges] += squared[first[edges] - low]
+    nonzero = codebook.norms() > 0
+    distances = codebook.metric.between_units(squared_gaps, nonzero[first] & nonzero[second])
+    ends = np.concatenate([first, second])
+    sums = np.bincount(ends, np.tile(distances, 2), grid.n_units)
+    return sums * inverse(np.bincount(ends, minlength=grid.n_units))
+
+
+def label_codes(labels: Array) -> tuple[Array, Indices]:
+    """The classes, sorted, and each row's place among them, or -1 where its label is missing."""
+    if labels.dtype == object:
+        # pandas' NA is neither equal nor unequal to itself.
+        same = [label is not None and label == label for label in labels]
+        known = np.array([isinstance(equal, bool | np.bool_) and equal for equal in same], bool)
+    else:
+        known = labels == labels
+    codes = np.full(len(labels), -1)
+    classes, codes[known] = np.unique(labels[known], return_inverse=True)
+    return classes, codes
+
+
+def label_counts(
+    units: Indices, n_units: int, codes: Indices, n_labels: int, weights: Array | None = None
+) -> Any:
+    """A sparse ``(units, labels)`` table of how many rows each unit has of each label.
+
+    A row with -1 for either is left out.
+    """
+    kept = (units >= 0) & (codes >= 0)
+    weights = np.ones(np.count_nonzero(kept)) if weights is None else weights[kept]
+    return sparse.csr_array((weights, (units[kept], codes[kept])), shape=(n_units, n_labels))
+
+
+def summarize(units: Indices, n_units: int, values: Data, statistic: str | None) -> Array:
+    """Rows of unit -1 are left out."""
+    values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+    if values.shape not in ((len(units),), (len(units), 1)):
+        raise ValueError(f"Expected one value for each of {len(units)} rows, not {values.shape}.")
+    values, units = values.ravel()[units >= 0], units[units >= 0]
+    if statistic is None:
+        statistic = "mean" if values.dtype.kind in "biuf" else "majority"
+    check.choice("statistic", statistic, "mean", "median", "min", "max", "sum", "std", "majority")
+    if statistic == "majority":
+        labels, codes = label_codes(values)
+        counts = label_counts(units, n_units, codes, len(labels) + 1)
+        commonest = np.where(counts.sum(axis=1) > 0, counts.argmax(axis=1), -1)
+        return np.array(
+            [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None], object
+        )[commonest]
+
+    from scipy.stats import binned_statistic
+
+    values, result = values.astype(np.float64), np.full(n_units, np.nan)
+    known = ~np.isnan(values)
+    if known.any():
+        by_unit = binned_statistic(units[known], values[known], statistic, np.arange(n_units + 1))
+        result[units[known]] = by_unit.statistic[units[known]]
+    return result
+
+
+def impute(codebook: Codebook, matrix: Matrix) -> Matrix:
+    filled, winners = matrix.copy(), codebook.winners(matrix)
+    gaps = np.isnan(values_of(filled))
+    rows, columns = [at[gaps] for at in filled.tocoo().coords] if gaps.ndim == 1 else gaps.nonzero()
+    guesses = codebook.at(winners[rows], columns).astype(np.float64)
+    absent = np.bincount(rows, guesses**2, len(winners))
+    stretch = codebook.metric.stretch(squared_lengths(matrix), absent)
+    values_of(filled)[gaps] = guesses * stretch[rows]
+    return filled

@@ -1,0 +1,1 @@
+"""Finished weights, dense or sparse, and every search on them."""

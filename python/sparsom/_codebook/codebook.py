@@ -1,0 +1,168 @@
+"""The weights of a network, in either form, behind one interface."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sparsom._backends.seam import Backend
+from sparsom._backends.structures import Query
+from sparsom._backends.weights import DenseWeights, Weights
+from sparsom._data.blanks import blank_rows
+from sparsom._data.layout import Layout
+from sparsom._data.rows import Rows, squared_lengths
+from sparsom._data.sources import Source
+from sparsom._metric import Metric
+from sparsom._support.arithmetic import joined, slices
+from sparsom._support.machine import require_memory
+from sparsom._types import Array, Indices, Matrix
+
+#: The sparse form is written out this many weights at a time.
+_WEIGHTS_AT_ONCE = 1 << 22
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """It never changes, so threads can share it, and a cluster's workers can be sent it."""
+
+    weights: Weights
+    layout: Layout
+    backend: Backend
+
+    def using(self, backend: Backend) -> "Codebook":
+        return Codebook(self.weights, self.layout, backend)
+
+    @property
+    def n_units(self) -> int:
+        return self.weights.n_units
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.weights.dtype
+
+    @property
+    def metric(self) -> Metric:
+        return self.weights.metric
+
+    # Searches, each on one block of users' rows.
+
+    def winners(self, matrix: Matrix) -> Indices:
+        return self.winners_of_rows(self.layout.rows(matrix))
+
+    def winners_of_rows(self, rows: Rows) -> Indices:
+        return self.backend.nearest(self.weights, rows, Query()).units[:, 0]
+
+    def counted_winners(self, matrix: Matrix) -> Indices:
+        """With -1 for the blank rows."""
+        units = self.winners(matrix)
+        units[blank_rows(matrix, self.metric)] = -1
+        return units
+
+    def nearest(
+        self, matrix: Matrix, count: int, eligible: Array | None = None
+    ) -> tuple[Array, Indices]:
+        """``(distances, units)`` of each row's nearest eligible units, nearest first."""
+        rows, outside = self.layout.split(matrix)
+        found = self.backend.nearest(self.weights, rows, Query(count, True, eligible))
+        return self._add_outside(found.distances, rows, outside), found.units
+
+    def nearest_in(
+        self, source: Source, count: int, eligible: Array | None = None
+    ) -> tuple[Array, Indices]:
+        require_memory(16 * count * source.shape[0], "The result", "Pass fewer rows at a time.")
+        found = source.map(partial(self.nearest, count=count, eligible=eligible))
+        return joined([distances for distances, _ in found]), joined([units for _, units in found])
+
+    def distances(self, matrix: Matrix) -> Array:
+        """From every row to every unit."""
+        rows, outside = self.layout.split(matrix)
+        return self._add_outside(self.backend.distances(self.weights, rows), rows, outside)
+
+    def _add_outside(self, distances: Array, rows: Rows, outside: Matrix | None) -> Array:
+        """A row's values in columns without weights change its distances, but not their order."""
+        if outside is not None:
+            inside_norms, outside_norms = squared_lengths(rows.matrix), squared_lengths(outside)
+            for part in slices(
+                len(rows), min(_ROWS_AT_ONCE, _WEIGHTS_AT_ONCE // distances.shape[1])
+            ):
+                norms = inside_norms[part, None], outside_norms[part, None]
+                distances[part] = self.metric.widen(distances[part], *norms)
+        return distances
+
+    # The weights themselves. Features are numbered by their place in ``layout.columns``.
+
+    def norms(self) -> Array:
+        """``|w_k|^2``."""
+        return self.backend.norms(self.weights)
+
+    def of_units(self, units: Indices) -> Array:
+        """``(len(units), features)``."""
+        if isinstance(self.weights, DenseWeights):
+            return np.asarray(self.weights.by_unit[units])
+        found = self.backend.unit_weights(self.weights, units)
+        return np.asarray(found.astype(self.dtype).toarray())
+
+    def unit_blocks(self) -> Iterator[Array]:
+        """All weights, as ``(units, features)`` for some units at a time."""
+        parts = slices(self.n_units, _WEIGHTS_AT_ONCE // self.weights.n_features)
+        return (self.of_units(np.arange(part.start, part.stop)) for part in parts)
+
+    def feature_blocks(self, features: Indices | None = None) -> Iterator[tuple[slice, Array]]:
+        """Some of these features, or of all, and their weights as ``(features, units)``."""
+        weights = self.weights
+        count = weights.n_features if features is None else len(features)
+        if features is not None and not isinstance(weights, DenseWeights):
+            weights = weights.with_columns(lambda sums: sums[:, features].sorted_indices())
+        for part in slices(count, _WEIGHTS_AT_ONCE // self.n_units):
+            if isinstance(weights, DenseWeights):
+                yield part, weights.by_unit.T[part if features is None else features[part]]
+            else:
+                block = DenseWeights.zeros(
+                    self.n_units, part.stop - part.start, self.dtype, self.metric
+                )
+                self.backend.write_features(weights, part.start, block)
+                yield part, block.by_unit.T
+
+    def at(self, units: Indices, columns: Indices) -> Array:
+        """The weight of each of these units in the corresponding one of the users' columns."""
+        wanted, which = np.unique(columns, return_inverse=True)
+        places, result = self.layout.places(wanted), np.zeros(len(units), self.dtype)
+        position = np.where(places >= 0, np.cumsum(places >= 0) - 1, -1)[which]
+        for part, block in self.feature_blocks(places[places >= 0]):
+            here = np.flatnonzero((position >= part.start) & (position < part.stop))
+            result[here] = block[position[here] - part.start, units[here]]
+        return result
+
+    def dense(self) -> DenseWeights:
+        """The dense form. It takes units x used columns, and stays once it has been built."""
+        if isinstance(self.weights, DenseWeights):
+            return self.weights
+        if "dense" not in self.weights.cache:
+            dense = DenseWeights.zeros(
+                self.n_units, self.weights.n_features, self.dtype, self.metric
+            )
+            self.backend.write_features(self.weights, 0, dense)
+            self.weights.cache["dense"] = dense.read_only()
+        kept: DenseWeights = self.weights.cache["dense"]
+        return kept
+
+    def in_all_columns(self) -> Array:
+        """``(units, width)``, read-only."""
+        columns, width, dtype = self.layout
+        if len(columns) == width:
+            return self.dense().by_unit
+        if "all columns" not in self.weights.cache:
+            require_memory(
+                width * self.n_units * dtype.itemsize,
+                f"codebook_ with all {width:,} columns",
+                "used_codebook_ holds the same weights, for the columns in used_features_.",
+            )
+            full = np.zeros((self.n_units, width), dtype=dtype, order="F")
+            for part, block in self.feature_blocks():
+                full.T[columns[part]] = block
+            full.flags.writeable = False
+            self.weights.cache["all columns"] = full
+        return np.asarray(self.weights.cache["all columns"])

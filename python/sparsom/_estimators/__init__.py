@@ -1,0 +1,1 @@
+"""What the estimators share: their settings, their methods and their files."""

@@ -1,0 +1,91 @@
+"""The parameters of a map, and what they mean for training."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from sparsom._support import parameters as check
+from sparsom._training.plan import MOST_EPOCHS, Plan, Schedule
+from sparsom._types import Data
+from sparsom.grid import Grid, Neighborhood
+
+#: ``shape="auto"`` keeps the codebook below this. It is fixed, so that every machine agrees.
+AUTO_SHAPE_BYTES = 2**30
+END_RADIUS = 1.5
+
+
+class MapSettings(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        shape: tuple[int, int] | str = "auto",
+        *,
+        algorithm: str = "batch",
+        epochs: int = 20,
+        radius: tuple[float, float] | None = None,
+        radius_decay: str = "exponential",
+        sigma_ratio: float = 0.3,
+        learning_rate: tuple[float, float] = (0.5, 0.0),
+        neighborhood: str = "gaussian",
+        grid: str = "rect",
+        toroidal: bool = False,
+        metric: str = "euclidean",
+        init: str | Data = "pca",
+        leave_one_out: bool = True,
+        shuffle: bool = True,
+        backend: str = "rust",
+        n_threads: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.shape = shape
+        self.algorithm = algorithm
+        self.epochs = epochs
+        self.radius = radius
+        self.radius_decay = radius_decay
+        self.sigma_ratio = sigma_ratio
+        self.learning_rate = learning_rate
+        self.neighborhood = neighborhood
+        self.grid = grid
+        self.toroidal = toroidal
+        self.metric = metric
+        self.init = init
+        self.leave_one_out = leave_one_out
+        self.shuffle = shuffle
+        self.backend = backend
+        self.n_threads = n_threads
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _make_grid(self, n_rows: int, bytes_per_unit: int) -> Grid:
+        hexagonal = check.choice("grid", self.grid, "rect", "hex") == "hex"
+        toroidal = check.flag("toroidal", self.toroidal)
+        if not (isinstance(self.shape, str) and self.shape == "auto"):
+            return Grid(*check.grid_shape(self.shape), hexagonal, toroidal)
+        if not isinstance(self.init, str):
+            raise ValueError("With an array as init, give the shape too.")
+        n_units = min(5 * np.sqrt(n_rows), AUTO_SHAPE_BYTES / bytes_per_unit)
+        step = 2 if hexagonal and toroidal else 1
+        rows = step * max(round(np.sqrt(0.75 * n_units) / step), 1)
+        return Grid(rows, max(int(n_units / rows), 1), hexagonal, toroidal)
+
+    def _make_plan(self, grid: Grid) -> Plan:
+        check.choice("algorithm", self.algorithm, "batch", "online")
+        decay = check.choice("radius_decay", self.radius_decay, "linear", "exponential")
+        bubble = check.choice("neighborhood", self.neighborhood, "gaussian", "bubble") == "bubble"
+        radius = self.radius
+        if radius is None:
+            radius = (max(0.5 * max(grid.rows, grid.cols), END_RADIUS), END_RADIUS)
+        return Plan(
+            check.count("epochs", self.epochs, MOST_EPOCHS),
+            Neighborhood(grid, bubble, check.positive("sigma_ratio", self.sigma_ratio)),
+            Schedule(*check.start_and_end("radius", radius, 1e9), decay == "exponential"),
+            Schedule(*check.start_and_end("learning_rate", self.learning_rate, 1)),
+            check.flag("shuffle", self.shuffle),
+            check.flag("leave_one_out", self.leave_one_out),
+        )

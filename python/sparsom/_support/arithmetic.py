@@ -1,0 +1,22 @@
+"""Small steps that many computations take."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparsom._types import Array
+
+
+def inverse(values: Array) -> Array:
+    """``1 / values``, and 0 where there is nothing to divide by."""
+    result: Array = np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values > 0)
+    return result
+
+
+def slices(length: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,91 @@
+"""A trainer owns all that changes during training, and hands out codebooks that never do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from sparsom._backends.seam import Backend
+from sparsom._backends.structures import Reach, Steps, UnitSums, Update
+from sparsom._backends.weights import DenseWeights, Weights
+from sparsom._codebook.codebook import Codebook
+from sparsom._data.layout import Layout
+from sparsom._data.rows import Rows
+from sparsom._training import layers
+from sparsom._types import Array
+
+
+class Trainer(ABC):
+    """It takes its starting weights over, and may change them in place."""
+
+    @abstractmethod
+    def snapshot(self) -> Codebook:
+        """The map so far, while training goes on."""
+
+    @abstractmethod
+    def finish(self) -> Codebook:
+        """The same without a copy. It ends the trainer's use."""
+
+
+class BatchTrainer(Trainer):
+    def __init__(self, start: Weights, layout: Layout, backend: Backend, sparse_rows: bool) -> None:
+        """With ``sparse_rows``, a dense start is dropped as soon as nothing is left of it."""
+        self._layout, self._backend, self._sparse_rows = layout, backend, sparse_rows
+        self._hold(start)
+
+    def _hold(self, weights: Weights) -> None:
+        self._weights = weights
+        #: For searches until the next update. Its units are means, which no metric has scaled.
+        self.current = Codebook(weights.read_only(), self._layout, self._backend)
+
+    def update(self, won: UnitSums, reach: Reach, inertia: Array | None = None) -> Array:
+        """Returns ``n_k``. Only dense weights can count as ``inertia`` rows."""
+        weights = self._weights
+        if not isinstance(weights, DenseWeights) or self._sparse_rows:
+            totals = layers.totals_of(won, reach, self._backend)
+            if not isinstance(weights, DenseWeights) or totals.all():
+                self._hold(layers.updated(self.current, won, reach, totals))
+                return totals
+        inertia = np.zeros(weights.n_units) if inertia is None else inertia
+        totals = self._backend.batch_update(weights, Update(won, reach, inertia))
+        self._hold(weights if weights.plane is None else replace(weights, plane=None))
+        return totals
+
+    def snapshot(self) -> Codebook:
+        weights = self._weights
+        copy = weights.copy() if isinstance(weights, DenseWeights) else weights
+        return finished(copy, self._layout, self._backend)
+
+    def finish(self) -> Codebook:
+        return finished(self._weights, self._layout, self._backend)
+
+
+class OnlineTrainer(Trainer):
+    def __init__(self, start: Weights, layout: Layout, backend: Backend) -> None:
+        assert isinstance(start, DenseWeights), "a step changes every weight near its winner"
+        self._stored, self._layout, self._backend = replace(start, plane=None), layout, backend
+        self._run = backend.online_run(self._stored)
+
+    def take_steps(self, rows: Rows, steps: Steps) -> float:
+        """Returns the sum of the rows' distances to their winners."""
+        return self._run.take_steps(rows, steps)
+
+    def snapshot(self) -> Codebook:
+        return self._codebook_in(self._stored.copy())
+
+    def finish(self) -> Codebook:
+        return self._codebook_in(self._stored)
+
+    def _codebook_in(self, weights: DenseWeights) -> Codebook:
+        self._run.write_true_weights(weights)
+        return Codebook(weights.read_only(), self._layout, self._backend)
+
+
+def finished(weights: Weights, layout: Layout, backend: Backend) -> Codebook:
+    """A codebook of these weights, scaled as their metric wants them."""
+    if weights.metric.has_unit_length:
+        if isinstance(weights, DenseWeights):
+            backend.normalize(weights)
+        else:
+            weights = weights.scaled(weights.metric.scales(backend.norms(weights)))
+    return Codebook(weights.read_only(), layout, backend)
