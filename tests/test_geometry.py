@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 from sparsom import SOM
-from sparsom.grid import Grid, Neighborhood
+from sparsom.grid import Grid
 from sparsom.reference import influence
 from sparsom.reference.search import direct_distances
 

@@ -19,7 +19,7 @@ from sparsom._backends.choice import choose_backend
 from sparsom._backends.structures import Assignment, LastUpdate, Query, Reach
 from sparsom._backends.weights import SparseWeights
 from sparsom._training import layers
-from sparsom._training.trainer import BatchTrainer
+from sparsom._training.trainer import BatchTrainer, Form
 
 # Wide enough that the kernels leave most features unwritten.
 WIDE = problems(
@@ -40,8 +40,8 @@ def train_both_forms(problem, backend, radii, weighted):
     start = SparseWeights((start,), dense.dtype, dense.metric)
     backend = choose_backend(backend, 2)
     trainers = (
-        BatchTrainer(start, problem.layout, backend, True),
-        BatchTrainer(dense, problem.layout, choose_backend("numpy", 1), False),
+        BatchTrainer(start, problem.layout, backend, Form.SPARSE),
+        BatchTrainer(dense, problem.layout, choose_backend("numpy", 1), Form.DENSE),
     )
     for radius in radii:
         winners = rng.integers(rng.integers(n_units) + 1, size=len(rows))

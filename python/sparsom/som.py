@@ -23,7 +23,7 @@ from sparsom._training.online import online_epochs
 from sparsom._training.plan import Plan
 from sparsom._training.start import Start, checked_weights, holding
 from sparsom._training.stream import Chunk
-from sparsom._training.trainer import BatchTrainer, OnlineTrainer, Trainer, finished
+from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer, Trainer, finished
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
 
@@ -168,7 +168,8 @@ class SOM(NetworkEstimator, MapSettings):
     ) -> tuple[Trainer, Iterator[float]]:
         """A trainer that holds the starting weights, and the epochs that are to come."""
         rng, backend = check.generator(self.random_state), self._backend_for(data.source)
-        wants_sparse = data.is_sparse and self.algorithm == "batch"
+        form = Form.of_batch_map(data, self.grid_.n_units)
+        wants_sparse = form is Form.SPARSE and self.algorithm == "batch"
         start = Start(data, self.grid_, metric_named(self.metric), rng, wants_sparse)
         if given is not None:
             weights = start.given(checked_weights(given, self.grid_.n_units, data.layout, "init"))
@@ -177,7 +178,7 @@ class SOM(NetworkEstimator, MapSettings):
         else:
             weights = start.samples() if self.init == "samples" else start.uniform()
         if self.algorithm == "batch":
-            batch = BatchTrainer(weights, data.layout, backend, data.is_sparse)
+            batch = BatchTrainer(weights, data.layout, backend, form)
             return batch, batch_epochs(batch, data, plan)
         online = OnlineTrainer(weights, data.layout, backend)
         return online, online_epochs(online, data, plan, rng)

@@ -43,7 +43,8 @@ class TrainingSet:
     sample_weight: Array | None
     #: The first row of each block, and then the number of rows.
     starts: Indices
-    is_sparse: bool
+    #: About how many non-zeros there are.
+    n_values: float
     #: The columns that are missing in every row, and the rows that say nothing.
     blank_columns: Indices
     blank_rows: Indices
@@ -78,8 +79,7 @@ class TrainingSet:
             layout,
             sample_weight,
             starts,
-            sum(block.density * block.n_rows for block in blocks)
-            < SPARSE_BELOW_DENSITY * starts[-1],
+            sum(block.density * block.n_rows for block in blocks) * layout.width,
             reduce(np.intersect1d, (block.blank_columns for block in blocks)),
             blank,
         )
@@ -87,6 +87,10 @@ class TrainingSet:
     @property
     def n_rows(self) -> int:
         return int(self.starts[-1])
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.n_values < SPARSE_BELOW_DENSITY * self.n_rows * self.layout.width
 
     @property
     def n_weighted(self) -> int:

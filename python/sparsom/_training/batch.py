@@ -35,12 +35,13 @@ def batch_epochs(trainer: BatchTrainer, data: TrainingSet, plan: Plan) -> Iterat
     """Yields the mean distance from the rows to their winners, once an epoch."""
     states, last = list(map(_BlockState, data.weights_by_block())), None
     for epoch, radius in enumerate(plan.radius.at(np.linspace(0, 1, plan.epochs)), start=1):
-        keep_winners = plan.leave_one_out and epoch < plan.epochs
+        is_last = epoch == plan.epochs
+        keep_winners = plan.leave_one_out and not is_last
         won, states = data.source.add_up(
             partial(_step, trainer.current, last, keep_winners), states
         )
         reach = Reach(plan.neighborhood, radius)
-        last = _Done(reach, trainer.update(won, reach))
+        last = _Done(reach, trainer.update(won, reach, is_last=is_last))
         del won  # it can be as large as the codebook
         yield sum(state.error_sum for state in states) / data.total_weight
 

@@ -5,15 +5,13 @@ What is left to do is to keep the old weights wherever no row reaches.
 """
 
 from dataclasses import replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 from scipy import sparse
 
 from sparsom._backends.seam import Backend
 from sparsom._backends.structures import Reach, UnitSums
-from sparsom._backends.weights import Layer, Plane, SparseWeights
+from sparsom._backends.weights import Layer, Plane, SparseWeights, Weights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.rows import scale_rows
 from sparsom._native import FAINT
@@ -41,9 +39,10 @@ def explicit_layer(grid: Grid, weights: Matrix) -> Layer:
 
 def shared_layer(grid: Grid, vector: Array, factors: Array) -> Layer:
     """Each unit is this vector, times its factor."""
-    sums, counts = sparse.csr_array(vector[None]), np.zeros(grid.n_units)
-    sums.resize(grid.n_units, len(vector))
-    counts[0] = 1
+    features, counts = np.flatnonzero(vector).astype(np.int32), np.zeros(grid.n_units)
+    starts = np.full(grid.n_units + 1, len(features), dtype=np.int32)
+    starts[0], counts[0] = 0, 1
+    sums = sparse.csr_array((vector[features], features, starts), shape=(grid.n_units, len(vector)))
     everywhere = Reach(Neighborhood(grid, sigma_ratio=_ENDLESS), _ENDLESS)
     return Layer(UnitSums(sums, counts, sparse.csr_array(sums.shape)), everywhere, factors)
 
@@ -63,32 +62,34 @@ def totals_of(won: UnitSums, reach: Reach, backend: Backend) -> Array:
 
 
 def updated(old: Codebook, won: UnitSums, reach: Reach, totals: Array) -> SparseWeights:
-    """``old`` may be dense only if every unit is reached."""
     reached, grid = totals > 0, reach.neighborhood.grid
-    layers, written = [Layer(won, reach, reached.astype(np.float64))], []
+    layers = [Layer(won, reach, reached.astype(np.float64))]
     if won.gaps.nnz or not reached.all():
         # Like the dense update, this keeps weights as the metric scales them.
         scales = old.metric.scales(old.norms())
-        if not reached.all():
-            assert isinstance(old.weights, SparseWeights)
-            staying, to_write = _layers_to_keep(old.weights, scales * ~reached, old.backend)
+        to_write = ~reached
+        if isinstance(old.weights, SparseWeights) and to_write.any():
+            staying, to_write = _layers_to_keep(old.weights, scales * to_write, old.backend)
             layers += staying
-            written.append(scale_rows(_written(old.weights, to_write, old.backend), scales))
+        written = _written(old.weights, to_write, old.backend)
         if won.gaps.nnz:
-            written.append(scale_rows(_kept_in_gaps(old, won, reach, reached), scales))
-        if (explicit := reduce(add, written)).nnz:
-            layers.append(explicit_layer(grid, explicit))
+            written += _kept_in_gaps(old, won, reach, reached)
+        if written.nnz:
+            layers.append(explicit_layer(grid, scale_rows(written, scales)))
     return _with_doubts_written(
         SparseWeights(tuple(layers), old.dtype, old.metric), totals, old.backend
     )
 
 
-def _written(weights: SparseWeights, marked: Array, backend: Backend) -> Matrix:
+def _written(weights: Weights, marked: Array, backend: Backend) -> Matrix:
     """``(units, features)``, with the weights of the marked units."""
     units, shape = np.flatnonzero(marked), (weights.n_units, weights.n_features)
     if not len(units):
         return sparse.csr_array(shape)
-    found = backend.unit_weights(weights, units)
+    if isinstance(weights, SparseWeights):
+        found = backend.unit_weights(weights, units)
+    else:
+        found = sparse.csr_array(weights.by_unit[units], dtype=np.float64)
     starts = found.indptr[np.append(0, np.cumsum(marked))]
     return sparse.csr_array((found.data, found.indices, starts), shape=shape)
 

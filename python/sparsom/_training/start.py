@@ -31,6 +31,8 @@ from sparsom.grid import Grid
 _PCA_ROWS = 2048
 _PCA_VALUES = 1 << 17
 _VALUES_AT_ONCE = 1 << 20
+#: A torus this many times as long as it is wide starts as a ring.
+_RING_RATIO = 4
 
 
 def holding(by_unit: Matrix, layout: Layout, metric: Metric) -> DenseWeights:
@@ -119,7 +121,13 @@ def _places_on_plane(grid: Grid) -> Array:
     positions = grid.positions()
     low, high = positions.min(axis=0), positions.max(axis=0)
     places = ((2 * positions - low - high) * inverse(high - low)).T
-    return np.ascontiguousarray(places if grid.cols >= grid.rows else places[::-1])
+    along, across = places if grid.cols >= grid.rows else places[::-1]
+    short, long = sorted([grid.rows, grid.cols])
+    if not (grid.toroidal and long >= _RING_RATIO * short):
+        return np.array([along, across])
+    # A ring that starts as a line must choose a side to open to, and on symmetric data never does.
+    angles, radii = np.pi * along * (1 - 1 / long), 1 + np.pi * across * short / (2 * long)
+    return np.array([radii * np.cos(angles), radii * np.sin(angles)])
 
 
 def _ranges(rows: Rows, sample_weight: Array | None) -> Array:

@@ -21,7 +21,7 @@ from sparsom._training import layers
 from sparsom._training.batch import sums_and_error
 from sparsom._training.online import OnlinePasses
 from sparsom._training.plan import Plan
-from sparsom._training.trainer import BatchTrainer, OnlineTrainer
+from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer
 from sparsom._types import Array, Indices, Matrix
 
 #: The radius is ``UNFOLDING * units / rows seen`` of its schedule short of the end, so that a map
@@ -52,7 +52,7 @@ class Chunk:
 
     def train_batch(self) -> Continued:
         start, backend = self._start(keep_sparse=True), self.old.backend
-        trainer = BatchTrainer(start, self.data.layout, backend, sparse_rows=False)
+        trainer = BatchTrainer(start, self.data.layout, backend, Form.DENSE)
         reach, memory, fading = self._reach(1), self.memory, 1 - self._share
         if isinstance(start, SparseWeights):
             # Its sums are smoothed again, so the radius may move only as far as the chunk counts.

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -11,8 +12,12 @@ from sparsom._backends.weights import DenseWeights, Weights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.layout import Layout
 from sparsom._data.rows import Rows
+from sparsom._data.training_set import TrainingSet
 from sparsom._training import layers
 from sparsom._types import Array
+
+#: Dense weights count as small up to this many for each non-zero of the data.
+_WEIGHTS_PER_VALUE = 4
 
 
 class Trainer(ABC):
@@ -27,10 +32,26 @@ class Trainer(ABC):
         """The same without a copy. It ends the trainer's use."""
 
 
+class Form(Enum):
+    """When a batch trainer drops dense weights for the sparse form, which it then keeps."""
+
+    DENSE = auto()
+    #: As soon as nothing is left of the start.
+    SPARSE = auto()
+    #: In the last update. Until then, rewriting a small array is the faster way.
+    SPARSE_AT_LAST = auto()
+
+    @classmethod
+    def of_batch_map(cls, data: TrainingSet, n_units: int) -> "Form":
+        if not data.is_sparse:
+            return cls.DENSE
+        is_small = n_units * len(data.layout.columns) <= _WEIGHTS_PER_VALUE * data.n_values
+        return cls.SPARSE_AT_LAST if is_small else cls.SPARSE
+
+
 class BatchTrainer(Trainer):
-    def __init__(self, start: Weights, layout: Layout, backend: Backend, sparse_rows: bool) -> None:
-        """With ``sparse_rows``, a dense start is dropped as soon as nothing is left of it."""
-        self._layout, self._backend, self._sparse_rows = layout, backend, sparse_rows
+    def __init__(self, start: Weights, layout: Layout, backend: Backend, form: Form) -> None:
+        self._layout, self._backend, self._form = layout, backend, form
         self._hold(start)
 
     def _hold(self, weights: Weights) -> None:
@@ -38,12 +59,14 @@ class BatchTrainer(Trainer):
         #: For searches until the next update. Its units are means, which no metric has scaled.
         self.current = Codebook(weights.read_only(), self._layout, self._backend)
 
-    def update(self, won: UnitSums, reach: Reach, inertia: Array | None = None) -> Array:
+    def update(
+        self, won: UnitSums, reach: Reach, inertia: Array | None = None, is_last: bool = False
+    ) -> Array:
         """Returns ``n_k``. Only dense weights can count as ``inertia`` rows."""
-        weights = self._weights
-        if not isinstance(weights, DenseWeights) or self._sparse_rows:
+        weights, at_last = self._weights, is_last and self._form is Form.SPARSE_AT_LAST
+        if not isinstance(weights, DenseWeights) or at_last or self._form is Form.SPARSE:
             totals = layers.totals_of(won, reach, self._backend)
-            if not isinstance(weights, DenseWeights) or totals.all():
+            if not isinstance(weights, DenseWeights) or at_last or totals.all():
                 self._hold(layers.updated(self.current, won, reach, totals))
                 return totals
         inertia = np.zeros(weights.n_units) if inertia is None else inertia

@@ -15,17 +15,19 @@ pub struct ByFeature {
 
 impl ByFeature {
     pub fn gather<'a>(&mut self, matrices: impl IntoIterator<Item = Rows<'a, f64>>, wanted: Range<usize>) {
-        let pieces: Vec<(usize, &[i32], &[f64])> = (matrices.into_iter())
-            .flat_map(|matrix| (0..matrix.len).map(move |unit| matrix.get(unit)))
-            .enumerate()
-            .filter(|(_, row)| !row.values().is_empty())
-            .map(|(index, row)| {
-                let Row::Sparse(columns, values) = row else { unreachable!("sums are sparse") };
+        let (mut pieces, mut first) = (Vec::new(), 0);
+        for matrix in matrices {
+            pieces.reserve(matrix.len);
+            for unit in 0..matrix.len {
+                let Row::Sparse(columns, values) = matrix.get(unit) else { unreachable!("sums are sparse") };
                 let find = |column| columns.partition_point(|&other| (other as usize) < column);
                 let span = find(wanted.start)..find(wanted.end);
-                (index, &columns[span.clone()], &values[span])
-            })
-            .collect();
+                if !span.is_empty() {
+                    pieces.push((first + unit, &columns[span.clone()], &values[span]));
+                }
+            }
+            first += matrix.len;
+        }
         self.starts.clear();
         self.starts.resize(wanted.len() + 2, 0);
         let starts = &mut self.starts[..];

@@ -70,6 +70,11 @@ impl Csr {
         self.values.push(value);
     }
 
+    pub fn reserve(&mut self, entries: usize) {
+        self.columns.reserve(entries);
+        self.values.reserve(entries);
+    }
+
     pub fn end_row(&mut self) {
         self.starts.push(self.values.len() as i64);
     }

@@ -3,18 +3,20 @@
 use aligned_vec::{AVec, ConstAlign};
 use ndarray::{ArrayBase, ArrayViewMut2, Ix2, ViewRepr};
 
-pub type Buffer<T> = AVec<T, ConstAlign<64>>;
+const CACHE_LINE: usize = 64;
+
+pub type Buffer<T> = AVec<T, ConstAlign<CACHE_LINE>>;
 
 /// A matrix whose rows are contiguous.
 pub type View<'a, T> = ArrayBase<ViewRepr<&'a T>, Ix2, T>;
 pub type ViewMut<'a, T> = ArrayViewMut2<'a, T>;
 
 pub fn filled<T: Copy>(len: usize, value: T) -> Buffer<T> {
-    Buffer::from_iter(64, std::iter::repeat_n(value, len))
+    Buffer::from_iter(CACHE_LINE, std::iter::repeat_n(value, len))
 }
 
 pub fn collect<T>(values: impl IntoIterator<Item = T>) -> Buffer<T> {
-    Buffer::from_iter(64, values)
+    Buffer::from_iter(CACHE_LINE, values)
 }
 
 #[inline(always)]
@@ -29,34 +31,38 @@ pub fn slice_at_mut<'a, T>(matrix: &'a mut ViewMut<T>, row: usize) -> &'a mut [T
 
 /// A matrix that owns its values.
 pub struct Table<T> {
-    values: Buffer<T>,
+    values: Vec<T>,
+    /// Where the first cache line starts.
+    start: usize,
     shape: (usize, usize),
 }
 
 impl<T: Copy> Table<T> {
+    /// A large table of zeros costs nothing until it is written, which threads can then share.
     pub fn new(rows: usize, width: usize, value: T) -> Self {
-        Self { values: filled(rows * width, value), shape: (rows, width) }
+        let values = vec![value; rows * width + CACHE_LINE / size_of::<T>()];
+        Self { start: values.as_ptr().align_offset(CACHE_LINE), values, shape: (rows, width) }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.shape.0 * self.shape.1 == 0
     }
 
     #[inline(always)]
     pub fn row(&self, index: usize) -> &[T] {
-        &self.values[index * self.shape.1..][..self.shape.1]
+        &self.values[self.start + index * self.shape.1..][..self.shape.1]
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, index: usize) -> &mut [T] {
-        &mut self.values[index * self.shape.1..][..self.shape.1]
+        &mut self.values[self.start + index * self.shape.1..][..self.shape.1]
     }
 
     pub fn view(&self) -> View<'_, T> {
-        View::from_shape(self.shape, &self.values).expect("sized when made")
+        View::from_shape(self.shape, &self.values[self.start..]).expect("sized when made")
     }
 
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
-        ViewMut::from_shape(self.shape, &mut self.values).expect("sized when made")
+        ViewMut::from_shape(self.shape, &mut self.values[self.start..]).expect("sized when made")
     }
 }

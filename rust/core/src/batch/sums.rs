@@ -5,7 +5,7 @@ use fearless_simd::dispatch;
 use crate::accumulator::Accumulator;
 use crate::codebook::dense::add_up;
 use crate::metric::Metric;
-use crate::rows::{Csr, Row, Rows};
+use crate::rows::{Csr, Row, Rows, Storage};
 use crate::simd::Real;
 use crate::thresholds::{CACHED_SUMS, ROWS_PER_UNIT_FOR_CACHED_SUMS};
 use crate::workers::Workers;
@@ -101,6 +101,13 @@ fn sum_unit_by_unit<T: Real, Term: Fn(T) -> f64>(
         parts.iter_mut().zip(counts.chunks_mut(step)).enumerate(),
         || Accumulator::new(rows.width),
         |sum, (task, (part, counts))| {
+            let values_of = |unit: usize| {
+                members[starts[unit]..starts[unit + 1]].iter().map(|&index| rows.get(index).values().len())
+            };
+            let most_sums = |unit| values_of(unit).sum::<usize>().min(rows.width);
+            if matches!(rows.storage, Storage::Csr { .. }) {
+                part.reserve((task * step..).take(counts.len()).map(most_sums).sum());
+            }
             dispatch!(workers.level, _ => {
                 for (unit, count) in (task * step..).zip(counts).take_while(|_| !workers.is_cancelled()) {
                     let members = &members[starts[unit]..starts[unit + 1]];

@@ -7,7 +7,7 @@
 use fearless_simd::dispatch;
 use ndarray::Axis;
 
-use super::dense::{Norms, features_per_task};
+use super::dense::{Norms, add_up, features_per_task};
 use super::layer::{FeatureWriter, Layer, Mixing};
 use super::{Rare, rare_products};
 use crate::by_feature::ByFeature;
@@ -50,14 +50,13 @@ impl<T: Real> Index<T> {
             norms: Norms { origin: Vec::new(), squared: Vec::new() },
         };
         if write_all {
-            write_mixed(layers, &index.mixings, 0, &mut index.written.view_mut(), workers);
+            index.norms.squared =
+                write_mixed(layers, &index.mixings, 0, &mut index.written.view_mut(), workers);
             index.written_features = (0..features).collect();
+            index.places = (0..features as u32).collect();
         } else {
             index.write_frequent(layers, units, workers);
-        }
-        index.written_features.iter().zip(0..).for_each(|(&feature, place)| index.places[feature] = place);
-        index.norms = Norms::of(&index.written.view(), Vec::new(), workers);
-        if !write_all {
+            index.norms = Norms::of(&index.written.view(), Vec::new(), workers);
             let rare_norms = rare_products::norms(Rare { layers, index: &index }, workers);
             index.norms.squared.iter_mut().zip(rare_norms).for_each(|(norm, rare)| *norm += rare);
         }
@@ -97,6 +96,7 @@ impl<T: Real> Index<T> {
                 })
             },
         );
+        self.written_features.iter().zip(0..).for_each(|(&feature, place)| self.places[feature] = place);
         self.parts = parts.into_iter().map(|[sums, _]| sums).collect();
     }
 
@@ -132,25 +132,31 @@ pub fn write_features<T: Real>(layers: &[Layer], first: usize, out: &mut ViewMut
     write_mixed(layers, &mixings, first, out, workers);
 }
 
+/// Returns the units' norms over those features.
 fn write_mixed<T: Real>(
     layers: &[Layer],
     mixings: &[Mixing],
     first: usize,
     out: &mut ViewMut<T>,
     workers: &Workers,
-) {
-    let (step, units) = (features_per_task(out.nrows()), layers[0].factors.len());
+) -> Vec<f64> {
+    let ((features, padded), units) = (out.dim(), layers[0].factors.len());
+    let step = features_per_task(features);
+    let mut norms = vec![0.0; features.div_ceil(step) * padded];
     workers.each(
-        out.axis_chunks_iter_mut(Axis(0), step).enumerate(),
+        out.axis_chunks_iter_mut(Axis(0), step).zip(norms.chunks_mut(padded)).enumerate(),
         || (FeatureWriter::new(layers, mixings, units), <[ByFeature; 2]>::default()),
-        |(writer, part), (task, mut out)| {
+        |(writer, part), (task, (mut out, norms))| {
             let start = first + task * step;
             gather(layers, start..start + out.nrows(), part);
             dispatch!(workers.level, simd => {
                 for local in 0..out.nrows() {
-                    writer.write(simd, part[0].get(local), part[1].get(local), slice_at_mut(&mut out, local));
+                    let weights = slice_at_mut(&mut out, local);
+                    writer.write(simd, part[0].get(local), part[1].get(local), weights);
+                    norms.iter_mut().zip(weights).for_each(|(norm, weight)| *norm += weight.wide() * weight.wide());
                 }
             })
         },
     );
+    add_up(&norms, padded)
 }

@@ -75,13 +75,17 @@ impl<'a> FeatureWriter<'a> {
         out: &mut [T],
     ) {
         let units = self.weights.len();
-        let last = sums.last().map_or(0, |entry| entry.index as usize / units);
-        let mut is_first = true;
-        for (at, (layer, smoother)) in self.layers.iter().zip(&mut self.smoothers).enumerate().take(last + 1)
-        {
-            let sums = entries_of_layer(sums, at, units, &mut self.own_sums);
-            let gaps = entries_of_layer(gaps, at, units, &mut self.own_gaps);
-            if sums.is_empty() && at < last {
+        // Most features are in the first layer alone, and have no gaps.
+        if gaps.is_empty() && sums.last().is_none_or(|entry| (entry.index as usize) < units) {
+            let terms = self.mixings[0].scales.iter().zip(self.smoothers[0].smooth(simd, sums));
+            return out.iter_mut().zip(terms).for_each(|(out, (scale, sum))| *out = T::flushed(scale * sum));
+        }
+        self.weights.fill(0.0);
+        let (mut later_sums, mut later_gaps) = (sums, gaps);
+        for (at, (layer, smoother)) in self.layers.iter().zip(&mut self.smoothers).enumerate() {
+            let sums = take_layer(&mut later_sums, at, units, &mut self.own_sums);
+            let gaps = take_layer(&mut later_gaps, at, units, &mut self.own_gaps);
+            if sums.is_empty() {
                 continue;
             }
             let mut scales = &self.mixings[at].scales[..];
@@ -92,37 +96,24 @@ impl<'a> FeatureWriter<'a> {
                 scales = &self.scales_with_gaps;
             }
             let terms = scales.iter().zip(smoother.smooth(simd, sums));
-            // Most features are in one layer alone, which then goes straight to `out`.
-            if is_first && at == last {
-                return out
-                    .iter_mut()
-                    .zip(terms)
-                    .for_each(|(out, (scale, sum))| *out = T::flushed(scale * sum));
-            }
-            if std::mem::take(&mut is_first) {
-                self.weights.fill(0.0);
-            }
             self.weights.iter_mut().zip(terms).for_each(|(weight, (scale, sum))| *weight += scale * sum);
         }
         out.iter_mut().zip(self.weights.iter()).for_each(|(out, &weight)| *out = T::flushed(weight));
     }
 }
 
-/// One layer's part of a feature's entries in the stack, indexed by unit.
+/// Takes a layer's entries from the front of those in the stack, and indexes them by unit.
 #[inline(always)]
-fn entries_of_layer<'e>(
-    all: &'e [Entry<f64>],
+fn take_layer<'e>(
+    stack: &mut &[Entry<f64>],
     layer: usize,
     units: usize,
-    space: &'e mut Vec<Entry<f64>>,
+    own: &'e mut Vec<Entry<f64>>,
 ) -> &'e [Entry<f64>] {
-    let start_of = |layer: usize| all.partition_point(|entry| (entry.index as usize) < layer * units);
-    if layer == 0 {
-        let is_alone = all.last().is_none_or(|entry| (entry.index as usize) < units);
-        return if is_alone { all } else { &all[..start_of(1)] };
+    own.clear();
+    while let Some(entry) = stack.first().filter(|entry| (entry.index as usize) < (layer + 1) * units) {
+        own.push(Entry { index: entry.index - (layer * units) as u32, ..*entry });
+        *stack = &stack[1..];
     }
-    let own = &all[start_of(layer)..start_of(layer + 1)];
-    space.clear();
-    space.extend(own.iter().map(|entry| Entry { index: entry.index - (layer * units) as u32, ..*entry }));
-    space
+    own
 }
