@@ -69,17 +69,14 @@ def test_updates_agree_with_the_dense_reference(write_old_layers, problem, radii
         assert_allclose(found.norms(), norms, rtol=2 * problem.eps + 1e-10)
 
 
-@given(WIDE, st.lists(RADII, min_size=1, max_size=2), st.sampled_from(["plain", "rounded"]))
-def test_searches_agree_with_the_written_weights(problem, radii, strategy):
+@given(WIDE, st.lists(RADII, min_size=1, max_size=2))
+def test_searches_agree_with_the_written_weights(problem, radii):
     with problem.on_its_simd_level():
         trainer, _, last = train_both_forms(problem, "rust", radii, True)
         weights, written = trainer.current.weights, trainer.current.dense().by_unit.astype(float)
         problem.X[::3] = problem.X[::3, ::-1]  # rows that the map has not seen
         queries = (Query(3, True), Query(leave_one_out=last))
-        three, without = (
-            RUST.nearest(weights, problem.rows, query._replace(strategy=strategy))
-            for query in queries
-        )
+        three, without = (RUST.nearest(weights, problem.rows, query) for query in queries)
         table = RUST.distances(weights, problem.rows)
     true, lengths = true_distances(problem, written), np.linalg.norm(written, axis=1)
     # The rare features are searched before their weights are rounded.

@@ -16,7 +16,6 @@ from sparsom._training.start import Start
 CASES = [
     *[("few units", name, SMALL) for name in ("usps", "letter", "8 columns")],
     *[("rounded", name, PAPER) for name in ("usps", "embeddings", "mnist, dense", "cell counts")],
-    *[("rounded", name, PAPER) for name in ("binary text", "tf-idf text")],
     *[("on plane", name, PAPER) for name in ("usps", "embeddings", "mnist, dense", "34 columns")],
     *[("sums", name, PAPER) for name in ("binary text", "tf-idf text")],
     ("trial of rounding", "two far groups", PAPER),
@@ -47,7 +46,7 @@ def main():
             ways = [(codebook.weights, None), (codebook.weights, "rounded")]
         calls = [lambda w=w, s=s: backend.nearest(w, rows, Query(strategy=s)) for w, s in ways]  # noqa: B023
         (found, fast), (expected, slow) = (best_time(call, 10, 0.5) for call in calls)
-        assert np.mean(found.units == expected.units) > 0.999
+        np.testing.assert_allclose(found.distances, expected.distances, rtol=2e-3, atol=1e-6)
         print_row(shortcut, name, f"{1e3 * fast:.3g}", f"{1e3 * slow:.3g}", f"{slow / fast:.2f}x")
 
 

@@ -94,8 +94,7 @@ impl<T: Real> Rounded<T> {
                 })
             },
         );
-        let copy_pays = source.rare.is_none()
-            && FEATURES_PER_VALUE_TO_COPY * source.values_per_row() > features
+        let copy_pays = FEATURES_PER_VALUE_TO_COPY * source.values_per_row() > features
             && features * padded * size_of::<T>() <= COPY_BYTES;
         let steps = collect(norms.squared.iter().map(|norm| norm.sqrt() / LENGTH));
         Self { weights, steps, by_units: copy_pays.then(|| by_units(written, workers)) }

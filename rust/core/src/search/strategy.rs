@@ -35,7 +35,8 @@ impl Strategy {
     fn serves<T: Real>(self, source: &Multiplier<T>, form: Form<T>, query: &Query) -> bool {
         match self {
             Self::Plain => true,
-            Self::Rounded => !rounded::underflows(source.norms),
+            // Beside rare features, the written ones take too little of the time for it to pay.
+            Self::Rounded => source.rare.is_none() && !rounded::underflows(source.norms),
             Self::OnPlane => matches!(form, Form::Dense(_, Some(_))),
             Self::FewUnits => {
                 let only_winners = query.count == 1 && !query.exact_distances && query.eligible.is_none();
