@@ -169,7 +169,10 @@ impl<T: Float> Typed<T> {
         let mut weights = out.by_feature.try_readwrite()?;
         let (mut weights, work) = (weights.as_array_mut(), (8 * count).saturating_mul(self.units));
         self.read(py, runner, work, |codebook, workers| match codebook.form {
-            Form::Sparse(layers) => Some(codebook::write_features(layers, first, &mut weights, workers)),
+            Form::Sparse(layers) => {
+                codebook::write_features(layers, first, &mut weights, workers);
+                Some(())
+            }
             Form::Dense(..) => None,
         })?
         .ok_or_else(not_sparse)

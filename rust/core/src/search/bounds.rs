@@ -24,8 +24,10 @@ pub struct Extent {
     pub origin: f64,
     /// On a plane, no unit's three parts together are longer than this; else 0.
     pub plane_parts: f64,
-    /// On a plane, 1 over the shortest unit that has any length.
+    /// 1 over the shortest unit that has any length.
     pub inverse_shortest: f64,
+    /// The relative error of a norm, which is a plain sum in `f64`.
+    pub norm_rounding: f64,
 }
 
 /// A unit's score is `base + gain * x . w`: this gives `(base, gain)`.
@@ -85,8 +87,10 @@ pub fn of_row<T: Real>(
     match metric {
         Metric::Cosine => {
             // The estimate is `1 - x . w / (|x| |w|)`, so a share of `|x| |w|` is its error as it is.
-            let rounding = rounding + plane_error * extent.inverse_shortest;
+            let rounding = rounding + extent.norm_rounding + plane_error * extent.inverse_shortest;
             let scale = if row.norm > 0.0 { inverse_length(row.norm) } else { 1.0 };
+            // Underflow costs the product a share of `|x| |w|`, and the row's norm a share of itself.
+            let underflow = underflow * extent.inverse_shortest + operations * f64::MIN_POSITIVE * scale;
             Bound {
                 offset: 1.0,
                 scale,
@@ -96,12 +100,14 @@ pub fn of_row<T: Real>(
         }
         Metric::Euclidean => {
             // The estimate is `|x|^2 + |w|^2 - 2 x . (w + o) + 2 x . o`. Its product is off by
-            // `rounding * |x| (|w| + |o|)`, and the two norms by a few `u`.
+            // `rounding * |x| (|w| + |o|)`, and the two norms by their own sums and a few `u`.
+            let norm_rounding = extent.norm_rounding + 4.0 * T::ROUNDOFF;
+            let rounding = rounding + extent.norm_rounding;
             let length = row.norm.sqrt();
             let dot_error =
                 |unit_length: f64| 2.0 * length * (rounding * (extent.origin + unit_length) + plane_error);
             let any_unit =
-                dot_error(extent.longest_unit) + 4.0 * T::ROUNDOFF * (extent.longest_unit.powi(2) + row.norm);
+                dot_error(extent.longest_unit) + norm_rounding * (extent.longest_unit.powi(2) + row.norm);
             // One far unit must not spoil that. A unit at distance d has `|w| <= |x| + d`, and
             // `2 |x| d <= |x|^2 + d^2`, which turns the part that grows with `|w|` into a share of d^2.
             let near_unit = dot_error(length) + 3.0 * rounding * row.norm;

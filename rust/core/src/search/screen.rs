@@ -95,14 +95,18 @@ impl<'a, T: Real> Screen<'a, T> {
         let plain = Extent {
             longest_unit: largest(|norm| norm).sqrt(),
             origin: length(&norms.origin),
-            ..Extent::default()
+            plane_parts: 0.0,
+            inverse_shortest: if self.source.metric.has_unit_length() {
+                largest(inverse_length)
+            } else {
+                0.0
+            },
+            norm_rounding: bounds::plain_rounding::<f64>(self.source.rows.width),
         };
         self.extent = match &method {
             Method::Plain => plain,
             Method::Rounded(_) => Extent { origin: 0.0, ..plain },
-            Method::OnPlane(plane) => {
-                Extent { plane_parts: plane.reach, inverse_shortest: largest(inverse_length), ..plain }
-            }
+            Method::OnPlane(plane) => Extent { plane_parts: plane.reach, ..plain },
         };
         self.source.method = method;
     }

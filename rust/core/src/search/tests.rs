@@ -187,7 +187,6 @@ fn plain_f32_products_are_bounded_when_all_round_one_way() {
 }
 
 #[test]
-#[ignore = "fails: the bound leaves out the rounding of the norms' own sums"]
 fn plain_f64_products_are_bounded_when_all_round_one_way() {
     check_sums_that_round_one_way::<f64>();
 }
@@ -299,13 +298,11 @@ fn underflow_is_bounded<T: Real>() {
 }
 
 #[test]
-#[ignore = "fails: the bound leaves out the underflow of the row's norm"]
 fn the_cosine_is_bounded_when_a_row_norm_underflows() {
     check_sizes::<f64>(Cosine, 1e-158, 1.0);
 }
 
 #[test]
-#[ignore = "fails: the bound does not divide the underflow by the unit's length"]
 fn the_cosine_is_bounded_when_products_with_short_units_underflow() {
     check_sizes::<f32>(Cosine, 1e-20, 1e-20);
 }
@@ -313,8 +310,10 @@ fn the_cosine_is_bounded_when_products_with_short_units_underflow() {
 fn bounds_are_tight_on_ordinary_data<T: Real>() {
     let (rows, units) = (matrix(17, 9, 32, |_, _, noise| noise), matrix(18, 19, 32, |_, _, noise| noise));
     // Squared distances are about 20 here.
+    // The product is summed in `T`, and the two norms in `f64`.
+    let roundoff = T::ROUNDOFF + 2.0 * f64::ROUNDOFF;
     for (metric, typical) in [(Euclidean, 20.0), (Cosine, 1.0)] {
-        assert!(check::<T>(Plain, metric, &rows, &units) < 300.0 * T::ROUNDOFF * typical);
+        assert!(check::<T>(Plain, metric, &rows, &units) < 300.0 * roundoff * typical);
         assert!(check::<T>(Rounded, metric, &rows, &units) < 1e-3 * typical);
     }
 }
