@@ -194,3 +194,18 @@ def test_a_mask_survives_chunks_along_the_columns():
 def test_endless_epochs_are_refused(kind):
     with pytest.raises(ValueError, match="epochs must be an integer from 1 to 1,000,000"):
         kind(epochs=2_000_000_000).fit(TABLE)
+
+
+@pytest.mark.parametrize("X", [TEXT, TABLE], ids=["text", "table"])
+def test_blank_rows_neither_age_a_map_nor_enlarge_it(X, tmp_path):
+    blank = sparse.csr_array((900, X.shape[1]))
+    som = SOM(metric="cosine", random_state=0).fit(X)
+    before = som.codebook_, som.memory_
+    assert_array_equal(som.partial_fit(blank).codebook_, before[0])
+    assert_array_equal(som.memory_, before[1])
+    assert som.hits().sum() == 0
+    both = SOM(metric="cosine").fit(sparse.vstack([blank, sparse.csr_array(X)]))
+    assert both.shape_ == som.shape_
+    sparsom.io.export_map(both, tmp_path / "map.bm")
+    _, count, first, *_ = (tmp_path / "map.bm").read_text().splitlines()
+    assert (count, first.split()[0]) == ("%200", "900")

@@ -35,6 +35,7 @@ DATA = {
     "table with gaps": with_gaps(cloud(N_ROWS, 6)),
     "text": documents(N_ROWS, 500)[0],
     "wide text": documents(N_ROWS, 2000)[0],
+    "sparse form": documents(N_ROWS, 40_000, 30)[0],
     "text with gaps": with_gaps(documents(N_ROWS, 500)[0]),
 }
 SQUARE = np.random.default_rng(0).random((400, 2))

@@ -1,5 +1,6 @@
 """A batch map of sparse rows acts as its dense weights would, and never builds them."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -164,8 +165,16 @@ def test_a_stream_of_sparse_chunks_makes_as_good_a_map_as_one_fit(metric):
     assert is_sparse(streamed)
     assert streamed.quantization_error(held_out) < 1.02 * whole.fit(X).quantization_error(held_out)
     before = streamed.codebook_
+    streamed.set_params(sigma_ratio=1.0, neighborhood="bubble")
     moved = np.linalg.norm(streamed.partial_fit(held_out[:1]).codebook_ - before, axis=1)
     assert np.median(moved) < 0.01 * np.linalg.norm(before, axis=1).mean()
+
+
+def test_a_notebook_shows_a_map_without_building_its_weights():
+    som = SOM((6, 7), epochs=2).fit(documents(100)[0])
+    assert "text/html" in som._repr_mimebundle_()
+    inspect.getmembers(som)
+    assert som._codebook.weights.cache.keys() == {"rust"}
 
 
 WHOLE_LIFE = """

@@ -94,3 +94,29 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         SOM((2, 2)).fit(X).save(path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_files_of_format_2_keep_opening():
+    som = sparsom.load(SAVED / "sparse-2.sparsom")
+    expected = np.zeros((4, 40))
+    expected[:, [0, 1, 39]] = [[1, 0.5, 0], [1, 0.5, 0], [0, 0, 7], [0, 0, 3]]
+    assert_allclose(som.codebook_, expected)
+    assert som.predict(expected).tolist() == [0, 0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda som: setattr(som, "blank_rows_", np.array([999])),
+        lambda som: setattr(som, "labels_", som.labels_ + 9),
+        lambda som: som._codebook.weights.layers[0].factors.fill(1e300),
+        lambda som: som._codebook.weights.layers[0].won.counts.fill(-1),
+        lambda som: som._codebook.weights.layers[0].won.sums.indices.fill(0),
+        lambda som: som._codebook.weights.layers[0].won.sums.data.fill(np.nan),
+    ],
+)
+def test_a_file_whose_parts_do_not_fit_is_refused(edit, tmp_path):
+    edit(som := SOM((3, 3), epochs=2).fit(documents(30)[0]))
+    som.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="damaged"):
+        sparsom.load(tmp_path / "model")

@@ -15,6 +15,7 @@ from sparsom._data.training_set import TrainingSet
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._estimators.base import NetworkEstimator, draft_of, revising, run_epochs
 from sparsom._estimators.settings import MapSettings
+from sparsom._estimators.storage import require_indices
 from sparsom._metric import metric_named
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import joined
@@ -22,7 +23,7 @@ from sparsom._training.batch import batch_epochs
 from sparsom._training.online import online_epochs
 from sparsom._training.plan import Plan
 from sparsom._training.start import Start, checked_weights, holding
-from sparsom._training.stream import Chunk
+from sparsom._training.stream import Chunk, Continued
 from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer, Trainer, finished
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
@@ -148,7 +149,7 @@ class SOM(NetworkEstimator, MapSettings):
             given, more_columns = som._given_start(source.shape[1])
             data = TrainingSet.survey(source, weights, metric, more_columns=more_columns)
             bytes_per_unit = len(data.layout.columns) * data.layout.dtype.itemsize
-            som.grid_ = som._make_grid(data.n_rows, bytes_per_unit)
+            som.grid_ = som._make_grid(max(data.n_not_blank, 1), bytes_per_unit)
             plan = som._make_plan(som.grid_)
             trainer, epochs = som._begin(data, plan, given)
             if callback is not None:
@@ -228,24 +229,29 @@ class SOM(NetworkEstimator, MapSettings):
             )
             unseen = som.unseen_features_
             stays_unseen = np.isin(unseen, data.blank_columns)
-            chunk = Chunk(data, plan, old, som.memory_, som.n_rows_seen_, unseen[~stays_unseen])
-            if som.algorithm == "batch":
-                new = chunk.train_batch()
+            if data.n_not_blank:
+                chunk = Chunk(data, plan, old, som.memory_, som.n_rows_seen_, unseen[~stays_unseen])
+                codebook, error, som.memory_ = som._continued(chunk)
+                som._label(codebook, data)
+                som.unseen_features_ = unseen[stays_unseen]
             else:
-                seed = int(check.generator(som.random_state).integers(2**62))
-                new = chunk.train_online(np.random.default_rng([seed, som.n_rows_seen_]))
-            som._label(new.codebook, data)
-            som.history_, som.memory_ = np.append(som.history_, new.error), new.memory
-            som.n_rows_seen_, som.unseen_features_ = (
-                som.n_rows_seen_ + data.n_rows,
-                unseen[stays_unseen],
-            )
+                som.labels_, som.blank_rows_ = np.zeros(data.n_rows, np.int64), data.blank_rows
+                error = np.nan
+            som.history_ = np.append(som.history_, error)
+            som.n_rows_seen_ += data.n_rows
         return self
+
+    def _continued(self, chunk: Chunk) -> Continued:
+        if self.algorithm == "batch":
+            return chunk.train_batch()
+        seed = int(check.generator(self.random_state).integers(2**62))
+        return chunk.train_online(np.random.default_rng([seed, self.n_rows_seen_]))
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
         if not self.grid_.n_units == self._codebook.n_units == len(self.memory_):
             raise ValueError("its weights do not fit its grid")
+        require_indices(self.blank_rows_, len(self.labels_), "blank rows")
 
     def topographic_error(self, X: Data) -> float:
         """The share of rows whose two nearest units are not adjacent on the grid.

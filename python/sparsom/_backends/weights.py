@@ -100,10 +100,7 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SparseWeights:
-    """The sum of some layers, rounded to ``dtype``.
-
-    After an update, the first layer is that update. The others hold what it did not reach.
-    """
+    """The sum of some layers, rounded to ``dtype``."""
 
     layers: tuple[Layer, ...]
     dtype: np.dtype[Any]
@@ -117,6 +114,11 @@ class SparseWeights:
     @property
     def n_features(self) -> int:
         return int(self.layers[0].won.sums.shape[1])
+
+    @property
+    def last_update(self) -> Layer:
+        """It has the sums of all rows. The layers after it hold what it did not reach."""
+        return self.layers[0]
 
     def with_columns(self, change: Callable[[Matrix], Matrix]) -> Self:
         """With the same ``change`` of columns made in every matrix."""

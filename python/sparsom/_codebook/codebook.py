@@ -47,6 +47,13 @@ class Codebook:
     def metric(self) -> Metric:
         return self.weights.metric
 
+    @property
+    def is_one_array(self) -> bool:
+        """Whether :meth:`in_all_columns` costs nothing."""
+        return (
+            isinstance(self.weights, DenseWeights) and self.weights.n_features == self.layout.width
+        )
+
     # Searches, each on one block of users' rows.
 
     def winners(self, matrix: Matrix) -> Indices:

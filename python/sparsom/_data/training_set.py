@@ -93,6 +93,10 @@ class TrainingSet:
         return self.n_values < SPARSE_BELOW_DENSITY * self.n_rows * self.layout.width
 
     @property
+    def n_not_blank(self) -> int:
+        return self.n_rows - len(self.blank_rows)
+
+    @property
     def n_weighted(self) -> int:
         """How many rows train."""
         return (

@@ -23,7 +23,7 @@ from sparsom._data.validation import (
     check_sample_weight,
     column_names,
 )
-from sparsom._estimators.storage import Saveable
+from sparsom._estimators.storage import Saveable, require_indices
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import joined
 from sparsom._support.machine import require_memory
@@ -77,6 +77,12 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def __dir__(self) -> list[str]:
+        """Notebooks read every attribute that is listed, so those that must be built are not."""
+        built = self._codebook.is_one_array if "_codebook" in vars(self) else True
+        names = (name for name in object.__dir__(self) if built or not name.endswith("codebook_"))
+        return [name for name in names if hasattr(self, name)]
+
     def _backend_for(self, source: Source | None = None) -> Backend:
         return choose_backend(self.backend, self.n_threads, bool(source and source.distributed))
 
@@ -126,6 +132,7 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
     def _check_loaded(self) -> None:
         if self.n_features_in_ != self._codebook.layout.width:
             raise ValueError("its weights do not fit its number of features")
+        require_indices(self.labels_, self._codebook.n_units, "labels")
 
     def _check(self, X: Data) -> Matrix:
         """For methods that need their rows in memory."""

@@ -39,6 +39,10 @@ def build_sparse(
 ) -> Codebook:
     layers = tuple(_layer(*layer) for layer in described)
     _require(len({layer.won.sums.shape for layer in layers}) == 1, "its layers differ in size")
+    for won, _, factors in layers:
+        _require(
+            abs(factors).max() < 1e170 and _largest(won.sums.data) < 1e220, "its sums overflow"
+        )
     precision = np.dtype(check.choice("its type", dtype, "float32", "float64"))
     return _codebook(SparseWeights(layers, precision, metric_named(metric)), columns, width)
 
@@ -53,7 +57,6 @@ def _layer(
     sigma_ratio: float,
     radius: float,
 ) -> Layer:
-    check.grid_shape((grid.rows, grid.cols))
     for_each_unit = {counts.shape, factors.shape, sums.shape[:1], (grid.n_units,)}
     _require(len(for_each_unit) == 1 and gaps.shape == sums.shape, "its sums do not fit its grid")
     _require(sums.has_canonical_format and gaps.has_canonical_format, "its sums are out of order")
@@ -69,12 +72,19 @@ def _codebook(weights: Weights, columns: Indices, width: int) -> Codebook:
     fit = columns.shape == (weights.n_features,) and columns.dtype.kind in "iu"
     ascend = fit and np.diff(columns, prepend=-1, append=width).min() > 0
     _require(ascend and len(columns) > 0, "its weights do not fit their columns")
-    return Codebook(weights, Layout(columns, width, weights.dtype), choose_backend("rust", 1))
+    return Codebook(
+        weights,
+        Layout(columns, check.count("its width", width), weights.dtype),
+        choose_backend("rust", 1),
+    )
 
 
 def _require_finite(values: Array) -> None:
-    ends = [values.min(initial=0), values.max(initial=0)]
-    _require(np.isfinite(ends).all(), "its weights are not finite")
+    _require(np.isfinite(_largest(values)), "its weights are not finite")
+
+
+def _largest(values: Array) -> float:
+    return float(np.maximum(values.max(initial=0), -values.min(initial=0)))
 
 
 def _require(holds: Any, complaint: str) -> None:

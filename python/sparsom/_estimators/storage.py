@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsom._codebook.codebook import Codebook
 from sparsom._estimators import codebook_format
+from sparsom._support import parameters as check
 from sparsom._support.archive import read_archive
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array
@@ -35,6 +36,15 @@ class Saveable:
     def _check_loaded(self) -> None:
         """Raise if the parts of a loaded estimator do not fit together."""
         raise NotImplementedError
+
+
+def require_indices(indices: Array, bound: int, what: str) -> None:
+    if (
+        indices.ndim != 1
+        or indices.dtype.kind not in "iu"
+        or ((indices < 0) | (indices >= bound)).any()
+    ):
+        raise ValueError(f"its {what} are out of range")
 
 
 def load(path: PathLike) -> Any:
@@ -122,6 +132,11 @@ def _from_format_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     return state | {"blank_rows_": np.arange(0)} if kind == "SOM" else state
 
 
+def _build_grid(rows: int, cols: int, hexagonal: bool, toroidal: bool) -> Grid:
+    flags = check.flag("hexagonal", hexagonal), check.flag("toroidal", toroidal)
+    return Grid(*check.grid_shape((rows, cols)), *flags)
+
+
 def _build_csr(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Any:
     matrix = sparse.csr_array((data, indices, indptr), shape=shape)
     matrix.check_format()
@@ -145,7 +160,7 @@ _BUILDERS: dict[str, Any] = {
     "dict": lambda *pairs: dict(pairs),
     "tuple": lambda *items: items,
     "objects": lambda *items: np.array(items, dtype=object),
-    "grid": Grid,
+    "grid": _build_grid,
     "csr": _build_csr,
     "network": codebook_format.build_dense,
     "sparse_network": codebook_format.build_sparse,

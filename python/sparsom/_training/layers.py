@@ -136,7 +136,7 @@ def _kept_in_gaps(old: Codebook, won: UnitSums, reach: Reach, reached: Array) ->
 
 def _with_doubts_written(weights: SparseWeights, totals: Array, backend: Backend) -> SparseWeights:
     """Write out the units whose products with a row cannot be had from the sums."""
-    (won, reach, _), doubtful = weights.layers[0], (totals > 0) & (totals < _LEAST_TOTAL)
+    (won, reach, _), doubtful = weights.last_update, (totals > 0) & (totals < _LEAST_TOTAL)
     if won.sums.data.min(initial=0) < 0:
         sizes, sources = np.zeros(len(totals)), np.flatnonzero(np.diff(won.sums.indptr))
         sizes[sources] = np.maximum.reduceat(abs(won.sums.data), won.sums.indptr[sources])

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._backends.structures import Reach, UnitSums
-from sparsom._backends.weights import DenseWeights, SparseWeights, Weights
+from sparsom._backends.weights import DenseWeights, Layer, SparseWeights, Weights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.rows import Rows, column_totals
 from sparsom._data.sources import add_fields
@@ -51,23 +51,31 @@ class Chunk:
     first_seen: Indices
 
     def train_batch(self) -> Continued:
-        start, backend = self._start(keep_sparse=True), self.old.backend
-        trainer = BatchTrainer(start, self.data.layout, backend, Form.DENSE)
-        reach, memory, fading = self._reach(1), self.memory, 1 - self._share
+        start = self._start(keep_sparse=True)
+        trainer = BatchTrainer(start, self.data.layout, self.old.backend, Form.DENSE)
         if isinstance(start, SparseWeights):
-            # Its sums are smoothed again, so the radius may move only as far as the chunk counts.
-            sums, before, _ = start.layers[0]
-            reach = reach._replace(radius=fading * before.radius + self._share * reach.radius)
-            faded = UnitSums(sums.sums * fading, sums.counts * fading, sums.gaps * fading)
+            return self._add_to_sums(trainer, start.last_update)
+        reach, memory = self._reach(1), self.memory
         pull_per_row = self._pull_per_row(reach)
         for _ in range(self._passes):
             won, error = sums_and_error(trainer.current, self.data)
-            if isinstance(start, SparseWeights):
-                totals = trainer.update(add_fields(faded, won), reach)
-            else:
-                totals = trainer.update(won, reach, memory * fading * pull_per_row)
-            memory = totals / pull_per_row
+            inertia = memory * (1 - self._share) * pull_per_row
+            memory = trainer.update(won, reach, inertia) / pull_per_row
         return Continued(trainer.finish(), error, memory)
+
+    def _add_to_sums(self, trainer: BatchTrainer, last: Layer) -> Continued:
+        """The sparse form has running sums in place of running means."""
+        # All the sums are smoothed again, so their reach changes only as far as the chunk counts.
+        share, before, wanted = self._share, last.reach, self._reach(1)
+        old, new = before.neighborhood, wanted.neighborhood
+        sigma_ratio = old.sigma_ratio + share * (new.sigma_ratio - old.sigma_ratio)
+        around = replace(new if share >= 0.5 else old, sigma_ratio=sigma_ratio)
+        reach = Reach(around, before.radius + share * (wanted.radius - before.radius))
+        faded = UnitSums._make(field * (1 - share) for field in last.won)
+        for _ in range(self._passes):
+            won, error = sums_and_error(trainer.current, self.data)
+            totals = trainer.update(add_fields(faded, won), reach)
+        return Continued(trainer.finish(), error, totals / self._pull_per_row(reach))
 
     def train_online(self, rng: np.random.Generator) -> Continued:
         start, reach = self._start(keep_sparse=False), self._reach(ONLINE_PROGRESS)
@@ -86,14 +94,14 @@ class Chunk:
 
     @property
     def _share(self) -> float:
-        return self.data.n_rows / (self.rows_seen + self.data.n_rows)
+        return self.data.n_not_blank / (self.rows_seen + self.data.n_not_blank)
 
     @property
     def _passes(self) -> int:
         return int(np.ceil(self.plan.epochs * self._share / 2))
 
     def _reach(self, last_progress: float) -> Reach:
-        short = UNFOLDING * min(self.old.n_units / (self.rows_seen + self.data.n_rows), 1)
+        short = UNFOLDING * min(self.old.n_units / (self.rows_seen + self.data.n_not_blank), 1)
         radius = self.plan.radius.at(np.array((1 - short) * last_progress))
         return Reach(self.plan.neighborhood, float(radius))
 

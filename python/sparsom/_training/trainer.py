@@ -18,6 +18,8 @@ from sparsom._types import Array
 
 #: Dense weights count as small up to this many for each non-zero of the data.
 _WEIGHTS_PER_VALUE = 4
+#: If more units than this share keep a dense start, the sparse form would be the larger one.
+_DENSE_SHARE_KEPT = 0.3
 
 
 class Trainer(ABC):
@@ -36,7 +38,7 @@ class Form(Enum):
     """When a batch trainer drops dense weights for the sparse form, which it then keeps."""
 
     DENSE = auto()
-    #: As soon as nothing is left of the start.
+    #: As soon as nothing is left of the start, or in the last update if little is.
     SPARSE = auto()
     #: In the last update. Until then, rewriting a small array is the faster way.
     SPARSE_AT_LAST = auto()
@@ -63,12 +65,15 @@ class BatchTrainer(Trainer):
         self, won: UnitSums, reach: Reach, inertia: Array | None = None, is_last: bool = False
     ) -> Array:
         """Returns ``n_k``. Only dense weights can count as ``inertia`` rows."""
-        weights, at_last = self._weights, is_last and self._form is Form.SPARSE_AT_LAST
-        if not isinstance(weights, DenseWeights) or at_last or self._form is Form.SPARSE:
+        weights, form = self._weights, self._form
+        is_sparse = not isinstance(weights, DenseWeights)
+        if is_sparse or form is Form.SPARSE or (is_last and form is Form.SPARSE_AT_LAST):
             totals = layers.totals_of(won, reach, self._backend)
-            if not isinstance(weights, DenseWeights) or at_last or totals.all():
+            may_keep = _DENSE_SHARE_KEPT if is_last else 0
+            if is_sparse or form is Form.SPARSE_AT_LAST or np.mean(totals == 0) <= may_keep:
                 self._hold(layers.updated(self.current, won, reach, totals))
                 return totals
+        assert isinstance(weights, DenseWeights)
         inertia = np.zeros(weights.n_units) if inertia is None else inertia
         totals = self._backend.batch_update(weights, Update(won, reach, inertia))
         self._hold(weights if weights.plane is None else replace(weights, plane=None))

@@ -136,10 +136,11 @@ def _name_lines(som: SOM, given: Iterable[str] | None) -> Iterator[str]:
 
 
 def _match_lines(som: SOM, X: Data) -> Iterator[str]:
-    units = som._counted_units(X).clip(0)  # the format has a place for every row
-    yield f"%{len(units)}"
-    for key, unit in enumerate(units):
-        row, col = divmod(int(unit), som.grid_.cols)
+    units = som._counted_units(X)
+    keys = np.flatnonzero(units >= 0)
+    yield f"%{len(keys)}"
+    for key in keys:
+        row, col = divmod(int(units[key]), som.grid_.cols)
         yield f"{key} {row} {col}"
 
 

@@ -52,6 +52,15 @@ def described_by(
     return matrix, column_names(feature_names, fitted if own is None else own, matrix.shape[1])
 
 
+def placed_rows(is_blank: Array) -> Indices:
+    """The rows that are shown."""
+    if is_blank.all():
+        raise ValueError(
+            "Every value in X is missing, or zero under the cosine: no row has a place."
+        )
+    return np.flatnonzero(~is_blank)
+
+
 def encode(labels: Data, n_rows: int) -> tuple[list[str], Indices]:
     """The names of the classes, and each row's class, or -1 where its label is missing."""
     classes, codes = label_codes(one_each("labels", labels, n_rows))

@@ -35,14 +35,9 @@ def page_data(
 ) -> dict[str, Any]:
     grid = som.grid_
     distances, units = som._winners_and_distances(X)
-    blank = np.flatnonzero(np.isnan(distances))
-    matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
-    n_rows, shown = len(units), np.delete(np.arange(len(units)), blank)
-    if not len(shown):
-        raise ValueError(
-            "Every value in X is missing, or zero under the cosine: no row has a place."
-        )
-    if len(blank):
+    n_rows, shown = len(units), _inputs.placed_rows(np.isnan(distances))
+    matrix, names = _inputs.described_by(som, X, features, feature_names, n_rows)
+    if len(shown) < n_rows:
         matrix, distances, units = matrix[shown], distances[shown], units[shown]
     hits = np.bincount(units, minlength=grid.n_units)
     layers, unit_labels, row_labels = [], None, None

@@ -165,8 +165,8 @@ def terms(
     som, n_terms = map_of(som), check.count("n_terms", n_terms)
     units = som._counted_units(X)
     matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
-    if units.min() < 0:
-        matrix, units = matrix[units >= 0], units[units >= 0]
+    if len(shown := _inputs.placed_rows(units < 0)) < len(units):
+        matrix, units = matrix[shown], units[shown]
     n_clusters = min(20, som.grid_.n_units) if n_clusters is None else n_clusters
     codes = som.cluster(n_clusters)
     words = ["\n".join(found) for found in traits(matrix, names, codes[units], n_clusters, n_terms)]
