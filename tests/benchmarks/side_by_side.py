@@ -58,7 +58,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=3, help="while they take under 30 s")
     options = parser.parse_args()
     pairs = [f"{what}: ours, theirs" for what in ("peak MB", "quantization error")]
-    print_header("data", "algorithm", "sparsom s", "sparse-som s", "ratio", "codebook MB", *pairs)
+    print_header(
+        "data", "algorithm", "sparsom s", "sparse-som s", "ratio", "dense weights MB", *pairs
+    )
     for path in options.files:
         X = read_libsvm(path)[0]
         for algorithm in options.algorithm:

@@ -26,7 +26,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds NAME.train.svm.xz")
     sets = data_sets(parser.parse_args().folder)
-    sets["two far groups"] = sets["usps"] + np.float32(300) * (sets["usps"][:, 100:101] > 0)
+    sets["two far groups"] = sets["usps"] + np.float32(50) * (sets["usps"][:, 100:101] > 0)
     print_header("shortcut", "data", "with it, ms", "without, ms", "gain")
     for shortcut, name, shape in CASES:
         som = SOM(shape, epochs=5, random_state=0).fit(X := sets[name])
