@@ -6,15 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from problems import blobs, cloud, documents, planted_topics, problems
+from problems import cloud, documents, planted_topics, problems
 from scipy import sparse
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sparsom import MinSimilarity, RankSOM, class_features
-from sparsom._data.sources import as_source
-from sparsom._data.training_set import TrainingSet
-from sparsom._metric import Euclidean
-from sparsom._training.classes import ClassTree
 
 
 @given(
@@ -95,18 +91,6 @@ def test_the_start_finds_17_topics_in_3000_features():
     X, topics = planted_topics(17, 3000, 3000)
     labels = RankSOM(17, metric="cosine", random_state=0).fit_predict(X)
     assert adjusted_rand_score(topics, labels) > 0.99
-
-
-def test_the_silhouette_is_scikit_learns():
-    X = blobs(80)[0]
-    tree = ClassTree(
-        TrainingSet.survey(as_source(X), None, Euclidean()),
-        40,
-        Euclidean(),
-        np.random.default_rng(0),
-    )
-    for count, score in tree.silhouettes(range(2, 41, 19), np.ones(80)).items():
-        assert score == pytest.approx(silhouette_score(X, tree.cut(count)))
 
 
 @pytest.mark.parametrize(("X", "count"), [([[1, 2]], 1), ([[0, 0]] * 3, 1), ([[1], [1], [5]], 2)])

@@ -23,8 +23,11 @@ from sparsom._training.start import Start, checked_weights
 from sparsom._training.trainer import OnlineTrainer
 from sparsom._types import Array, Data, Matrix
 from sparsom.grid import Grid
+from sparsom.som import SOM
 
 _LEVEL_SAMPLE_ROWS = 512
+#: The number of classes is read from a map of at most this many rows.
+_COUNTING_ROWS = 20_000
 
 
 class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,7 +39,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
     Parameters
     ----------
     n_clusters : int or "auto"
-        "auto" takes the count from 2 to ``max_clusters`` with the best silhouette.
+        "auto" takes the clearest count up to ``max_clusters``, as ``SOM.cluster`` does.
     n_ranks : int or None
         How many of the nearest units move in a step. None moves all.
     levels : int, sequence or None
@@ -55,7 +58,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
     n_clusters_ : int
         The number of classes.
     cluster_scores_ : dict
-        The silhouette of each count that "auto" tried.
+        The clarity of each count that "auto" tried.
     """
 
     def __init__(
@@ -112,7 +115,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
             rounded, (given, more_columns) = new._rounded(matrix), new._given_start(matrix.shape[1])
             source = InMemory(rounded, rounded)
             data = TrainingSet.survey(source, once, metric, more_columns=more_columns)
-            start = new._start(data, given, np.bincount(twins, weights, n_rows), rng)
+            start = new._start(data, given, matrix, weights, rng)
             trainer = OnlineTrainer(start, data.layout, new._backend_for())
             epochs = online_epochs(trainer, data, plan, rng)
             new.history_ = run_epochs(epochs, plan.epochs, new.verbose)
@@ -137,7 +140,12 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         )
 
     def _start(
-        self, data: TrainingSet, given: Matrix | None, copies: Array, rng: np.random.Generator
+        self,
+        data: TrainingSet,
+        given: Matrix | None,
+        matrix: Matrix,
+        weights: Array | None,
+        rng: np.random.Generator,
     ) -> Weights:
         """Choose the number of classes, and their first weights."""
         automatic = isinstance(self.n_clusters, str) and self.n_clusters == "auto"
@@ -154,17 +162,27 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
                     f"n_clusters={count} is more than the {n_distinct} distinct rows of X "
                     f"(n_samples={data.n_rows})."
                 )
-            if automatic or init == "ward":
-                tree = ClassTree(data, count, metric, rng)
             if automatic:
-                scores = tree.silhouettes(range(2, min(count, tree.size) + 1), copies)
-                count = max(scores, key=scores.__getitem__, default=min(count, n_distinct))
-                self.cluster_scores_ = scores
-            given = tree.means(count) if init == "ward" else None
+                self.cluster_scores_ = scores = self._count_scores(matrix, weights, count, rng)
+                count = min(max(scores, key=scores.__getitem__, default=1), n_distinct)
+            given = ClassTree(data, count, metric, rng).means(count) if init == "ward" else None
         start = Start(data, Grid(1, count), metric, rng, wants_sparse=False)
         if given is not None:
             return start.given(given)
         return start.samples() if self.init == "samples" else start.uniform()
+
+    def _count_scores(
+        self, matrix: Matrix, weights: Array | None, most: int, rng: np.random.Generator
+    ) -> dict[int, float]:
+        """The clarity of each count, as ``SOM.cluster`` finds it on a map of the rows."""
+        rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)
+        if len(rows) > _COUNTING_ROWS:
+            rows = np.sort(rng.choice(rows, _COUNTING_ROWS, replace=False))
+        shared = {name: getattr(self, name) for name in ("metric", "backend", "n_threads")}
+        # On a plane, classes that are all equally far apart can start at one unit and never part.
+        som = SOM(init="samples", random_state=rng, **shared)
+        som.fit(matrix[rows], sample_weight=None if weights is None else weights[rows])
+        return som._clustering(most).scores()
 
     def _rounded(self, matrix: Matrix) -> Matrix:
         if self.levels is None:

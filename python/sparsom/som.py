@@ -1,5 +1,6 @@
 """The self-organizing map estimator."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
@@ -7,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparsom._analysis import clusters, scores, summaries
+from sparsom._analysis.ties import Ties, label_rows
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.columns import used_columns
 from sparsom._data.layout import Layout
@@ -99,6 +101,8 @@ class SOM(NetworkEstimator, MapSettings):
     unseen_features_: Indices
     blank_rows_: Indices
     n_rows_seen_: int
+    #: None if the weights come from elsewhere, or from a file of format 1.
+    _ties: Ties | None = None
 
     @property
     def shape_(self) -> tuple[int, int]:
@@ -201,16 +205,17 @@ class SOM(NetworkEstimator, MapSettings):
 
     def _adopt(self, codebook: Codebook, data: TrainingSet, history: Array) -> None:
         """Take a codebook that was trained on ``data`` alone."""
-        self._label(codebook, data)
+        self._ties = self._label(codebook, data)
         # Half is spread evenly, or a unit without rows would jump to the next one it meets.
         won = np.bincount(self.labels_, data.sample_weight, codebook.n_units)
         self.memory_ = (won + data.total_weight / codebook.n_units) / 2
         self.history_, self.n_rows_seen_ = history, data.n_rows
         self.unseen_features_ = data.blank_columns
 
-    def _label(self, codebook: Codebook, data: TrainingSet) -> None:
+    def _label(self, codebook: Codebook, data: TrainingSet) -> Ties:
         self._codebook, self.blank_rows_ = codebook, data.blank_rows
-        self.labels_ = joined(data.source.map(codebook.winners_of_rows))
+        self.labels_, ties = label_rows(codebook, data)
+        return ties
 
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Fit the first chunk of a stream, or continue the map with the next one.
@@ -232,7 +237,8 @@ class SOM(NetworkEstimator, MapSettings):
             if data.n_not_blank:
                 chunk = Chunk(data, plan, old, som.memory_, som.n_rows_seen_, unseen[~stays_unseen])
                 codebook, error, som.memory_ = som._continued(chunk)
-                som._label(codebook, data)
+                ties = som._label(codebook, data)
+                som._ties = som._ties and som._ties.followed_by(ties)
                 som.unseen_features_ = unseen[stays_unseen]
             else:
                 som.labels_, som.blank_rows_ = np.zeros(data.n_rows, np.int64), data.blank_rows
@@ -252,6 +258,12 @@ class SOM(NetworkEstimator, MapSettings):
         if not self.grid_.n_units == self._codebook.n_units == len(self.memory_):
             raise ValueError("its weights do not fit its grid")
         require_indices(self.blank_rows_, len(self.labels_), "blank rows")
+        if self._ties is not None:
+            self._ties = units, distances, rows = Ties(*self._ties)
+            require_indices(units.ravel(), self.grid_.n_units, "ties")
+            fit = units.ndim == 2 and distances.shape == units.shape
+            if not (fit and rows.shape == self.memory_.shape and np.isfinite(distances).all()):
+                raise ValueError("its ties do not fit its map")
 
     def topographic_error(self, X: Data) -> float:
         """The share of rows whose two nearest units are not adjacent on the grid.
@@ -299,11 +311,31 @@ class SOM(NetworkEstimator, MapSettings):
         """Each unit's mean distance to its neighbours on the grid, in the map's shape."""
         return summaries.u_matrix(self._fitted(), self.grid_).reshape(self.shape_)
 
-    def cluster(self, n_clusters: int) -> Indices:
-        """Group the units into connected regions. ``cluster(n)[predict(X)]`` labels rows."""
+    def cluster(self, n_clusters: int | str = "auto") -> Indices:
+        """Each unit's cluster, numbered from the largest. ``cluster()[predict(X)]`` labels rows.
+
+        Clusters follow the training rows, and each has some. "auto" takes the clearest count up
+        to 40. A cluster need not be connected on the grid.
+        """
+        if isinstance(n_clusters, str) and n_clusters == "auto":
+            clustering = self._clustering(clusters.MOST_AUTOMATIC)
+            return clustering.labels(clustering.best_count())
+        count = check.count("n_clusters", n_clusters, self._fitted().n_units)
+        clustering = self._clustering(max(count, clusters.MOST_AUTOMATIC))
+        if count > clustering.most_possible:
+            warnings.warn(
+                f"Only {clustering.most_possible} units have rows, so there are no more clusters "
+                f"than that, and not {count}.",
+                stacklevel=2,
+            )
+        return clustering.labels(min(count, clustering.most_possible))
+
+    def _clustering(self, most: int) -> clusters.Clustering:
         codebook = self._fitted()
-        n_clusters = check.count("n_clusters", n_clusters, codebook.n_units)
-        return clusters.cluster_units(clusters.coordinates(codebook), self.grid_, n_clusters)
+        # A map without ties knows its units' rows only if labels_ covers all that it has seen.
+        rows = self.hits().ravel() if len(self.labels_) == self.n_rows_seen_ else np.zeros(0)
+        rows = rows.astype(np.float64) if rows.any() else np.ones(codebook.n_units)
+        return clusters.Clustering(codebook, self._ties, rows, most)
 
     def impute(self, X: Data) -> Data:
         """A copy of ``X`` with each NaN filled from the row's winner."""

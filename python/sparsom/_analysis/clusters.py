@@ -1,52 +1,140 @@
-"""Groups of units."""
+"""Groups of units that follow the rows. ``docs/clusters.md`` gives the method and its reasons."""
+
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
 
+from sparsom._analysis import unit_geometry
+from sparsom._analysis.spectral import Spectrum, membership
+from sparsom._analysis.ties import Ties, tie_graph
 from sparsom._codebook.codebook import Codebook
-from sparsom._support.machine import require_memory
 from sparsom._types import Array, Indices
-from sparsom.grid import Grid
+
+MOST_AUTOMATIC = 40
+#: With fewer rows than this for each unit, most of a row's nearest units are empty.
+_ROWS_PER_UNIT_FOR_TIES = 1.5
+#: Units that share less than this part of a row are not connected.
+_LEAST_TIE = 0.02
+#: An island is a stray if it has fewer rows than this, and less than this share of all.
+_STRAY_ROWS, _STRAY_SHARE = 8, 0.05
+#: Strays can be clusters only if they stand out this many times as much as the remaining ones.
+_STANDING_OUT = 3
+#: Fewer rows than this are no group, unless they have this share of the main rows' scatter.
+_GROUP_ROWS, _FAR_SHARE = 2.5, 0.1
 
 
-def cluster_units(points: Array, grid: Grid, n_clusters: int) -> Indices:
-    """Ward's method, merging only clusters that touch. Clusters are numbered by first unit."""
-    from sklearn.cluster import AgglomerativeClustering
+class Clustering:
+    """Units with rows form islands in a graph. The *main* units are those on no stray island."""
 
-    if n_clusters == 1:
-        return np.zeros(grid.n_units, dtype=np.int64)
-    first, second = grid.edges()
-    touching = sparse.coo_array((np.ones(len(first)), (first, second)), (grid.n_units,) * 2)
-    ward = AgglomerativeClustering(n_clusters, connectivity=touching)
-    _, first_units, labels = np.unique(
-        ward.fit_predict(points), return_index=True, return_inverse=True
-    )
-    return np.argsort(np.argsort(first_units))[labels]
+    def __init__(self, codebook: Codebook, ties: Ties | None, rows: Array, most: int) -> None:
+        """``rows`` has each unit's count, and serves if there are no ``ties``."""
+        self._codebook, self._most = codebook, most
+        self._rows = rows = rows if ties is None else ties.rows_of_tied_units()
+        self._used = used = np.flatnonzero(rows)
+        if len(used) == 1:
+            self._islands, self._is_main = np.zeros(1, dtype=int), np.ones(1, dtype=bool)
+            return
+        if ties is None or rows.sum() < _ROWS_PER_UNIT_FOR_TIES * codebook.n_units:
+            self._graph = unit_geometry.neighbor_graph(codebook, rows)[used][:, used]
+        else:
+            self._graph = tie_graph(ties, codebook)[used][:, used]
+        self._islands = connected_components(self._graph > _LEAST_TIE, directed=False)[1]
+        sizes = np.bincount(self._islands, rows[used])[self._islands]
+        self._is_main = sizes >= min(_STRAY_ROWS, _STRAY_SHARE * rows.sum())
+        if rows[used][self._is_main].sum() < rows.sum() / 2:  # strays are not the rule
+            self._is_main[:] = True
 
+    @property
+    def most_possible(self) -> int:
+        return len(self._used)
 
-def coordinates(codebook: Codebook) -> Array:
-    """Points with the same distances as the units, in no more dimensions than there are units."""
-    n_units, width = codebook.n_units, codebook.weights.n_features
-    require_memory(40 * n_units * min(n_units, width), "Clustering the units", "Use a smaller map.")
-    if width <= n_units:
-        return np.vstack([block for _, block in codebook.feature_blocks()]).T.astype(np.float64)
-    products = np.zeros((n_units, n_units))
-    for _, block in codebook.feature_blocks():
-        centered = block - block.mean(axis=1, keepdims=True)
-        products += centered.T @ centered
-    variances, vectors = np.linalg.eigh(products)
-    return np.asarray(vectors * np.sqrt(variances.clip(0)))
+    def scores(self) -> dict[int, float]:
+        """The clarity of each count from 2 on."""
+        most = min(self._most, int(self._is_main.sum()))
+        if most < 2:
+            return {}
+        if most <= self._n_main_islands:  # every cut is clean, and the finest keeps most apart
+            return {count: float(count == most) for count in range(2, most + 1)}
+        return {count: self._spectrum.clarity(count) for count in range(2, most + 1)}
 
+    def best_count(self) -> int:
+        scores = self.scores()
+        return max(scores, key=scores.__getitem__, default=1)
 
-def sketch(codebook: Codebook, width: int) -> Array:
-    """Points in ``width`` dimensions, with nearly the same distances as the units."""
-    n_features = codebook.weights.n_features
-    if n_features <= width:
-        return coordinates(codebook)
-    rng = np.random.default_rng(0)
-    signs = rng.choice([-1, 1], n_features).astype(codebook.dtype)
-    at = (rng.integers(width, size=n_features), np.arange(n_features))
-    hashing, points = sparse.csc_array((signs, at), (width, n_features)), np.zeros((1, 1))
-    for part, block in codebook.feature_blocks():
-        points = points + hashing[:, part] @ block
-    return points.T
+    def labels(self, count: int) -> Indices:
+        """A cluster for every unit, numbered from the one with most rows."""
+        labels, used = np.full(self._codebook.n_units, -1, dtype=np.int64), self._used
+        if count == 1:
+            return np.zeros_like(labels)
+        if count > self._is_main.sum():
+            self._is_main[:] = True
+        strays = self._strays_to_keep(count)
+        labels[used[self._is_main]] = self._cut(count - len(strays))
+        for label, island in enumerate(strays, start=count - len(strays)):
+            labels[used[self._islands == island]] = label
+        if len(others := np.flatnonzero(labels < 0)):
+            nearest = unit_geometry.nearest_units(self._codebook, others, labels >= 0, 1)[1]
+            labels[others] = labels[nearest[:, 0]]
+        by_size = np.argsort(-np.bincount(labels, self._rows), kind="stable")
+        return np.asarray(np.argsort(by_size)[labels])
+
+    @property
+    def _n_main_islands(self) -> int:
+        return len(np.unique(self._islands[self._is_main]))
+
+    @cached_property
+    def _spectrum(self) -> Spectrum:
+        return Spectrum(self._graph[self._is_main][:, self._is_main], self._most)
+
+    def _cut(self, count: int) -> Indices:
+        """A cluster for each main unit."""
+        if count == 1:
+            return np.zeros(int(self._is_main.sum()), dtype=int)
+        if count > self._n_main_islands:
+            return self._spectrum.cut(count)
+        # No row tells which islands belong together, so their distances must.
+        islands = np.unique(self._islands[self._is_main], return_inverse=True)[1]
+        if count == self._n_main_islands:
+            return islands
+        units = self._used[self._is_main]
+        members = membership(islands, self._rows[units])
+        gaps = unit_geometry.gaps_between_means(self._codebook, units, members)
+        tree = linkage(squareform(gaps, checks=False), "ward")
+        return np.asarray(cut_tree(tree, count)[islands, 0])
+
+    def _strays_to_keep(self, count: int) -> Indices:
+        """The stray islands that get clusters, as the main units divide more clearly into fewer."""
+        if self._is_main.all() or count <= self._n_main_islands:
+            return np.arange(0)
+        units, is_main = self._used[~self._is_main], np.zeros(len(self._rows), dtype=bool)
+        is_main[self._used[self._is_main]] = True
+        separations = unit_geometry.nearest_units(self._codebook, units, is_main, 1)[0][:, 0]
+        islands, places = np.unique(self._islands[~self._is_main], return_inverse=True)
+        errors = np.bincount(places, self._rows[units] * separations)
+        scatter, sizes = self._main_scatter(), np.bincount(places, self._rows[units])
+        errors[(sizes < _GROUP_ROWS) & (errors < _FAR_SHARE * scatter)] = 0
+        order = np.argsort(-errors, kind="stable")
+        errors = np.append(errors[order], 0)
+
+        def clarity(kept: int) -> float:
+            if kept < count - 1:
+                return self._spectrum.clarity(count - kept)
+            # Leaving the main units whole is right only if the strays hold most of the scatter.
+            return np.inf if errors[:kept].sum() > scatter else -np.inf
+
+        options = [
+            kept
+            for kept in range(1, min(len(islands), count - self._n_main_islands) + 1)
+            if errors[kept - 1] > _STANDING_OUT * errors[kept]
+        ]
+        return np.asarray(islands[order[: max([0, *options], key=clarity)]])
+
+    def _main_scatter(self) -> float:
+        """About the sum of the squared distances of the main units' rows from their middle."""
+        units = self._used[self._is_main]
+        fullest = np.arange(len(self._rows)) == units[self._rows[units].argmax()]
+        separations = unit_geometry.nearest_units(self._codebook, units, fullest, 1)[0][:, 0]
+        return float(self._rows[units] @ separations) / 2

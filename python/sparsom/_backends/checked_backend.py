@@ -75,7 +75,10 @@ class CheckedBackend(Backend):
                 np.argsort(keys, kind="stable")[:, : query.n_nearest],
             )
             best, chosen = (np.take_along_axis(keys, some, axis=1) for some in (best_units, units))
-            wrong = (chosen - best > 1e-9 * best + slack).any(axis=1)
+            in_order = np.where(
+                np.arange(query.n_nearest) * (not query.exact_distances), 2 * share, 1e-9
+            )
+            wrong = (chosen - best > in_order * best + slack).any(axis=1)
             wrong |= (np.diff(np.sort(units)) == 0).any(axis=1)
             findings.wrong_winners += int(wrong.sum())
             findings.near_ties += int((~wrong & (units != best_units).any(axis=1)).sum())

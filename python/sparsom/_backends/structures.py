@@ -54,7 +54,7 @@ class Query(NamedTuple):
     """What to find for each row. By default, its winner."""
 
     n_nearest: int = 1
-    #: If not, distances are within 0.1%. The units are always exact.
+    #: If not, distances are within 0.1%, and so is the order of all units but the winner.
     exact_distances: bool = False
     #: Only units marked here are found.
     eligible: Array | None = None

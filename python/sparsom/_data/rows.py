@@ -1,6 +1,6 @@
 """Checked rows, with the facts about them that decide which kernel runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -122,6 +122,9 @@ class Rows:
 
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
+
+    def take(self, picked: Indices) -> "Rows":
+        return replace(self, matrix=self.matrix[picked])
 
     def check_trainable(self) -> None:
         """Refuse data so small that every squared distance would be rounded to zero."""

@@ -20,7 +20,7 @@ from sparsom.grid import Grid
 FORMAT_VERSION = 2
 _KINDS = ("SOM", "SOMClassifier", "RankSOM", "MinSimilarity")
 #: Saved beside the parameters and the public fitted attributes.
-_PRIVATE_STATE = ("_codebook", "_sklearn_output_config")
+_PRIVATE_STATE = ("_codebook", "_ties", "_sklearn_output_config")
 
 
 class Saveable:

@@ -1,6 +1,6 @@
-"""Where a rank network starts, and how many classes it has.
+"""Where a rank network starts.
 
-Both come from one tree. A sample of rows is projected on its main directions, which removes
+A sample of rows is projected on its main directions, which removes
 most of the noise of sparse rows, and Ward's method merges it from the bottom up.
 """
 
@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import pdist, squareform
 
 from sparsom._data.rows import as_trained, to_dense
 from sparsom._data.training_set import TrainingSet
@@ -39,9 +38,8 @@ class ClassTree:
             directions = main_directions(sample, weights, DIRECTIONS, 1, rng)[1]
             points = sample @ (directions * inverse(np.linalg.norm(directions, axis=0)))
         points = as_trained(points, metric)
-        self._sample, self._picked, self.size = sample, picked, size
-        self._distances = pdist(points)
-        self._merged = linkage(self._distances, "ward")[:, :2] if size > 1 else np.zeros((0, 2))
+        self._sample, self.size = sample, size
+        self._merged = linkage(points, "ward")[:, :2] if size > 1 else np.zeros((0, 2))
 
     def cut(self, count: int) -> Indices:
         """The class of each sampled row, when there are ``count`` classes."""
@@ -56,21 +54,6 @@ class ClassTree:
     def means(self, count: int) -> Array:
         members = _membership(self.cut(count))
         return np.asarray(to_dense(members @ self._sample) / members.sum(axis=1)[:, None])
-
-    def silhouettes(self, counts: range, copies: Array) -> dict[int, float]:
-        """The mean silhouette of each cut: scikit-learn's score, with repeated rows as weights."""
-        distances, scores = squareform(self._distances), {}
-        copies = copies[self._picked]
-        for count in counts:
-            labels = self.cut(count)
-            own, sizes = (labels, np.arange(self.size)), np.bincount(labels, copies)
-            sums = (_membership(labels) * copies) @ distances
-            inside = sums[own] * inverse(sizes[labels] - 1)
-            sums[own] = np.inf
-            outside = (sums / sizes[:, None]).min(axis=0)
-            widths = (outside - inside) * inverse(np.maximum(inside, outside))
-            scores[count] = float(np.average(widths * (sizes[labels] > 1), weights=copies))
-        return scores
 
 
 def _membership(labels: Indices) -> Matrix:

@@ -103,12 +103,12 @@ def build_parser() -> Parser:
     _add_training(commands["verify"])
     commands["verify"].add_argument("--max-rows", type=int, metavar="N", help="default: 2000")
     commands["predict"].add_argument(
-        "--clusters", type=int, metavar="N", help="also group the units into N regions"
+        "--clusters", type=count, metavar="N", help="also give each row's cluster: of N, or auto"
     )
     for name in ("score", "verify"):
         commands[name].add_argument("--json", action="store_true", help="print JSON")
     commands["report"].add_argument("--title")
-    commands["report"].add_argument("--clusters", type=int, metavar="N", help="how many regions")
+    commands["report"].add_argument("--clusters", type=count, metavar="N", help="default: auto")
     commands["import"].add_argument("codebook", metavar="CODEBOOK")
     _add_geometry(commands["import"])
     return parser

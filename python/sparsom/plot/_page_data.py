@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsom._analysis import clusters
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import with_values
-from sparsom._support import parameters as check
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.plot import _colors, _inputs, _shapes, _traits
 from sparsom.plot._regions import Regions
@@ -20,7 +18,6 @@ ROWS_PER_UNIT = 10
 TERMS_PER_UNIT = 8
 LABELS_PER_UNIT = 4
 SNIPPET_LENGTH = 240
-_SKETCH_WIDTH = 1024
 
 
 def page_data(
@@ -108,14 +105,10 @@ def _commonest(counts: Any, classes: list[str]) -> list[list[tuple[str, int]]]:
 def _clusters(
     som: SOM, matrix: Matrix, names: Array | None, units: Indices, count: int | None
 ) -> Regions:
-    grid = som.grid_
-    if count is None:
-        count = int(np.clip(grid.n_units**0.5, min(2, grid.n_units), 20))
-    count = check.count("n_clusters", count, grid.n_units)
-    codes = clusters.cluster_units(clusters.sketch(som._fitted(), _SKETCH_WIDTH), grid, count)
-    found = _traits.traits(matrix, names, codes[units], count, 2)
+    codes = som.cluster("auto" if count is None else count)
+    found = _traits.traits(matrix, names, codes[units], int(codes.max()) + 1, 2)
     words = [", ".join(terms) or f"cluster {code}" for code, terms in enumerate(found)]
-    return Regions.of_clusters(grid, codes, words)
+    return Regions.of_clusters(som.grid_, codes, words)
 
 
 def _nearest_rows(

@@ -141,7 +141,7 @@ def labels(som: Model, labels: Data = None, X: Data = None, *, ax: Axes = None) 
     return ax
 
 
-def clusters(som: Model, n_clusters: int, *, ax: Axes = None) -> Axes:
+def clusters(som: Model, n_clusters: int | str = "auto", *, ax: Axes = None) -> Axes:
     """The regions of ``som.cluster(n_clusters)``, with their borders and numbers."""
     som = map_of(som)
     return _clustered(Regions.of_clusters(som.grid_, som.cluster(n_clusters)), "Clusters", ax)
@@ -157,7 +157,7 @@ def terms(
     features: Data = None,
     ax: Axes = None,
 ) -> Axes:
-    """Up to 20 clusters, or ``n_clusters``, each named by the terms that set its rows apart.
+    """The clusters of ``som.cluster``, each named by the terms that set its rows apart.
 
     A dense table shows its unusually high and low columns instead. ``features`` is another
     matrix with the same rows, to take the terms from in place of ``X``.
@@ -167,8 +167,8 @@ def terms(
     matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
     if len(shown := _inputs.placed_rows(units < 0)) < len(units):
         matrix, units = matrix[shown], units[shown]
-    n_clusters = min(20, som.grid_.n_units) if n_clusters is None else n_clusters
-    codes = som.cluster(n_clusters)
+    codes = som.cluster("auto" if n_clusters is None else n_clusters)
+    n_clusters = int(codes.max()) + 1
     words = ["\n".join(found) for found in traits(matrix, names, codes[units], n_clusters, n_terms)]
     codes = np.where(np.isin(codes, codes[units]), codes, -1)
     return _clustered(Regions.of_clusters(som.grid_, codes, words), "Terms", ax)

@@ -34,7 +34,7 @@ pub use strategy::Strategy;
 pub struct Query<'a> {
     /// How many units to find for each row.
     pub count: usize,
-    /// If not, a distance may come from the screen, within 0.1%. The units are always exact.
+    /// If not, distances may come from the screen, within 0.1%, and order all units but the winner.
     pub exact_distances: bool,
     /// Only units marked here are found.
     pub eligible: Option<&'a [bool]>,

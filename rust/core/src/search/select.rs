@@ -47,11 +47,8 @@ impl<'a> Selector<'a> {
         distances: &mut [f64],
     ) {
         self.shortlist(simd, row, estimates);
-        if let ([only], false) = (&self.candidates[..], self.query.exact_distances)
-            && estimates.may_report(only.measure)
-        {
-            (units[0], distances[0]) = (only.unit as i64, self.metric.distance(only.measure));
-            return;
+        if !self.query.exact_distances && self.estimates_suffice(estimates) {
+            return self.write(units, distances);
         }
         for candidate in &mut self.candidates {
             candidate.measure = exact.measure(candidate.unit, estimates.rare);
@@ -63,9 +60,31 @@ impl<'a> Selector<'a> {
             }
         }
         self.candidates.sort_by(|a, b| a.key.total_cmp(&b.key));
+        self.write(units, distances);
+    }
+
+    #[inline(always)]
+    fn write(&self, units: &mut [i64], distances: &mut [f64]) {
         for ((unit, out), candidate) in units.iter_mut().zip(distances).zip(&self.candidates) {
             (*unit, *out) = (candidate.unit as i64, self.metric.distance(candidate.measure));
         }
+    }
+
+    /// Whether the winner is beyond doubt, and the estimates may be given out. If so, the
+    /// candidates are left in order.
+    #[inline(always)]
+    fn estimates_suffice<T: Real>(&mut self, estimates: &Estimates<T>) -> bool {
+        if self.query.count == 1 {
+            return matches!(&self.candidates[..], [only] if estimates.may_report(only.measure));
+        }
+        self.candidates.sort_unstable_by(|a, b| a.measure.total_cmp(&b.measure).then(a.unit.cmp(&b.unit)));
+        let [first, second, ..] = &self.candidates[..] else { return false };
+        let suffice = estimates.may_report(first.measure)
+            && estimates.at_most(estimates.scores[first.unit]) < second.key;
+        if !suffice {
+            self.candidates.sort_unstable_by_key(|candidate| candidate.unit);
+        }
+        suffice
     }
 
     #[inline(always)]

@@ -1,0 +1,107 @@
+"""How rows tie units together (after Tasdemir & Merenyi, 2009).
+
+Distances between units mislead: empty units lie between clusters, and a map puts more units where
+there are more rows. But a row that is about as near to several units ties them together.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparsom._backends.structures import Query
+from sparsom._codebook.codebook import Codebook
+from sparsom._data.rows import Rows
+from sparsom._data.training_set import TrainingSet
+from sparsom._support.arithmetic import inverse, joined
+from sparsom._types import Array, Indices, Matrix
+
+#: A row remembers this many units, and is shared among the first few of them that have rows.
+_UNITS_FOUND, _UNITS_SHARING = 8, 5
+#: A map keeps the nearest units of about this many rows for each unit, and of at most twice that.
+_ROWS_PER_UNIT = 16
+#: A unit's tie with itself loses this many rows, up to this share of it. Otherwise a few odd rows
+#: would pass for a cluster.
+_OWN_ROWS_IGNORED, _OWN_SHARE_IGNORED = 8, 0.9
+#: A unit's own width is at most these shares of its rows' spread and of their gaps.
+_WIDTH_PER_SPREAD, _WIDTH_PER_GAP = 2, 0.15
+_GOLDEN_RATIO = 0.6180339887498949
+
+
+class Ties(NamedTuple):
+    #: ``(some rows, a few)``: their nearest units, nearest first, and the distances to those.
+    units: Indices
+    distances: Array
+    #: ``(units,)``: how many rows each unit won, sampled or not. A row of mean weight counts 1.
+    rows: Array
+
+    def followed_by(self, later: "Ties") -> "Ties":
+        kept = slice(-2 * _ROWS_PER_UNIT * len(self.rows), None)
+        units, distances = (np.vstack(pair)[kept] for pair in zip(self[:2], later[:2], strict=True))
+        return Ties(units, distances, self.rows + later.rows)
+
+    def rows_of_tied_units(self) -> Array:
+        """``rows``, with 0 for a unit that none of the remembered rows is at."""
+        return np.where(np.bincount(self.units[:, 0], minlength=len(self.rows)), self.rows, 0)
+
+
+def label_rows(codebook: Codebook, data: TrainingSet) -> tuple[Indices, Ties]:
+    """Each row's winner and the ties, from one pass over the rows."""
+    quota = max(_ROWS_PER_UNIT / (len(data.starts) - 1), 2)
+    found = data.source.map(partial(_label_block, codebook, quota), data.weights_by_block())
+    labels, units, distances = (joined(list(parts)) for parts in zip(*found, strict=True))
+    rows = np.bincount(labels, data.sample_weight, codebook.n_units)
+    return labels, Ties(units, distances, rows * (data.n_weighted / data.total_weight))
+
+
+def _label_block(
+    codebook: Codebook, quota: float, rows: Rows, sample_weight: Array | None
+) -> tuple[Indices, Indices, Array]:
+    n_units, backend = codebook.n_units, codebook.backend
+    query = Query(min(_UNITS_FOUND, n_units))
+    if len(rows) <= quota * n_units:
+        distances, units, _ = backend.nearest(codebook.weights, rows, query)
+        winners = units[:, 0].copy()
+        if sample_weight is not None:
+            distances, units = distances[sample_weight > 0], units[sample_weight > 0]
+    else:
+        # Runners-up cost several times what a winner does, so only some rows of each unit get them.
+        winners = codebook.winners_of_rows(rows)
+        counts = np.bincount(winners, None if sample_weight is None else sample_weight > 0, n_units)
+        spread = np.arange(len(rows)) * _GOLDEN_RATIO
+        is_picked = spread - np.floor(spread) < (quota * inverse(counts))[winners]
+        picked = np.flatnonzero(is_picked if sample_weight is None else is_picked * sample_weight)
+        distances, units, _ = backend.nearest(codebook.weights, rows.take(picked), query)
+    return winners, units.astype(np.min_scalar_type(n_units)), distances.astype(codebook.dtype)
+
+
+def tie_graph(ties: Ties, codebook: Codebook) -> Matrix:
+    """``Z'Z``, where ``Z[i, k]`` is unit ``k``'s share of row ``i``. It is ``(units, units)``."""
+    n_units, units = codebook.n_units, ties.units.astype(np.intp)
+    weights = (ties.rows * inverse(np.bincount(units[:, 0], minlength=n_units)))[units[:, 0]]
+    separation = codebook.metric.separation(ties.distances.astype(np.float64))
+    gaps = separation - separation[:, :1]
+    shares = ties.rows_of_tied_units()[units] > 0
+    shares &= shares.cumsum(axis=1) <= _UNITS_SHARING
+    shares = shares * np.exp(-gaps / _widths(separation, gaps, units[:, 0], weights)[:, None])
+    shares *= (np.sqrt(weights) * inverse(shares.sum(axis=1)))[:, None]
+    starts = np.arange(0, units.size + 1, units.shape[1])
+    by_row = sparse.csr_array((shares.ravel(), units.ravel(), starts), (len(units), n_units))
+    graph = sparse.csr_array(by_row.T @ by_row)
+    return graph - sparse.diags_array(np.minimum(_OWN_SHARE_IGNORED * graph.diagonal(), _OWN_ROWS_IGNORED))
+
+
+def _widths(separation: Array, gaps: Array, winners: Indices, weights: Array) -> Array:
+    """For each row, the gap over which its shares fall by ``e``.
+
+    It is the mean gap from a winner to the next two units, which one far row must not decide.
+    """
+    own = gaps[:, 1:3].mean(axis=1)
+    typical = np.average(own.clip(max=np.quantile(own, 0.99)), weights=weights)
+    # Where units are few and far between, that would break a cluster up. So a unit may have a
+    # width of its own, as far as the spread of its rows bears it out.
+    per_row = inverse(np.bincount(winners))
+    local_gaps, spreads = (np.bincount(winners, of) * per_row for of in (own, separation[:, 0]))
+    local = np.minimum(_WIDTH_PER_GAP * local_gaps, _WIDTH_PER_SPREAD * spreads)[winners]
+    return np.asarray(np.maximum(typical, local).clip(1e-100 * gaps.max() + 1e-300))
