@@ -1,14 +1,18 @@
 """What a fitted map says about its units."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from sparsom._analysis import groups
 from sparsom._codebook.codebook import Codebook
-from sparsom._data.rows import squared_lengths, values_of
+from sparsom._data.rows import squared_lengths, to_dense, values_of
+from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import inverse, slices
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
 
@@ -61,30 +65,53 @@ def label_counts(
 
 
 def summarize(units: Indices, n_units: int, values: Data, statistic: str | None) -> Array:
-    """Rows of unit -1 are left out."""
-    values = values.toarray() if sparse.issparse(values) else np.asarray(values)
-    if values.shape not in ((len(units),), (len(units), 1)):
-        raise ValueError(f"Expected one value for each of {len(units)} rows, not {values.shape}.")
-    values, units = values.ravel()[units >= 0], units[units >= 0]
+    """``(units,)`` of one column, and ``(units, columns)`` of more. Unit -1 is left out."""
+    if statistic is not None:
+        check.choice("statistic", statistic, *groups.STATISTICS, "majority")
+    is_frame = column_names(values) is not None
+    values = values if is_frame or sparse.issparse(values) else np.asarray(values)
+    shape = values.shape
+    if len(shape) not in (1, 2) or shape[0] != len(units) or 0 in shape[1:]:
+        raise ValueError(
+            f"Expected one value for each of {len(units)} rows, in one or more columns, "
+            f"not {shape}."
+        )
+    if shape[1:] in ((), (1,)):
+        return _summarize_column(units, n_units, np.asarray(to_dense(values)).ravel(), statistic)
+    require_memory(8 * n_units * shape[1], "The summary", "Pass fewer columns at a time.")
+    if sparse.issparse(values) and statistic != "majority":
+        found = groups.of_sparse(check_matrix(values), units, n_units, statistic or "mean")
+        result: Array = found.toarray()
+        result[groups.group_sizes(units, n_units) == 0] = np.nan
+        return result
+    return np.column_stack(
+        [_summarize_column(units, n_units, column, statistic) for column in _columns(values)]
+    )
+
+
+def _columns(table: Data) -> Iterator[Array]:
+    """Each in its own type, so that the numbers of a data frame stay numbers."""
+    if sparse.issparse(table):
+        table = table.tocsc()
+        return (table[:, [at]].toarray().ravel() for at in range(table.shape[1]))
+    if hasattr(table, "iloc"):
+        return (np.asarray(column) for _, column in table.items())
+    if (names := column_names(table)) is not None:
+        return (np.asarray(table[name]) for name in names)
+    return (column for column in table.T)
+
+
+def _summarize_column(units: Indices, n_units: int, values: Array, statistic: str | None) -> Array:
+    values, units = values[units >= 0], units[units >= 0]
     if statistic is None:
         statistic = "mean" if values.dtype.kind in "biuf" else "majority"
-    check.choice("statistic", statistic, "mean", "median", "min", "max", "sum", "std", "majority")
-    if statistic == "majority":
-        labels, codes = label_codes(values)
-        counts = label_counts(units, n_units, codes, len(labels) + 1)
-        commonest = np.where(counts.sum(axis=1) > 0, counts.argmax(axis=1), -1)
-        return np.array(
-            [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None], object
-        )[commonest]
-
-    from scipy.stats import binned_statistic
-
-    values, result = values.astype(np.float64), np.full(n_units, np.nan)
-    known = ~np.isnan(values)
-    if known.any():
-        by_unit = binned_statistic(units[known], values[known], statistic, np.arange(n_units + 1))
-        result[units[known]] = by_unit.statistic[units[known]]
-    return result
+    if statistic != "majority":
+        return groups.of_column(values, units, n_units, statistic)
+    labels, codes = label_codes(values)
+    counts = label_counts(units, n_units, codes, len(labels) + 1)
+    commonest = np.where(counts.sum(axis=1) > 0, counts.argmax(axis=1), -1)
+    choices = [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None]
+    return np.array(choices, object)[commonest]
 
 
 def impute(codebook: Codebook, matrix: Matrix) -> Matrix:
