@@ -130,7 +130,7 @@ def test_class_features_by_hand():
 @given(problems(missing=False), st.sampled_from([1, 4]))
 def test_class_features_are_the_most_telling(problem, count):
     labels, has = problem.rng.integers(3, size=len(problem.X)), problem.X != 0
-    for label, found in class_features(problem.X, labels, n_features=count).items():
+    for label, found in class_features(problem.X, labels, n_features=count, by="presence").items():
         others = has[labels != label]
         scores = has[labels == label].mean(axis=0) - others.sum(axis=0) / max(len(others), 1)
         for sign, features in ((1, found.positive), (-1, found.negative)):

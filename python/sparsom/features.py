@@ -3,87 +3,110 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from sparsom._analysis import groups, naming
+from sparsom._analysis.contrasts import ClassFeatures, Feature, contrasts, is_table, needs_means
 from sparsom._analysis.summaries import label_codes
-from sparsom._data.columns import keep_columns, to_csr, used_columns
-from sparsom._data.rows import with_values
+from sparsom._data.columns import to_csr
+from sparsom._data.rows import to_dense
 from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
-from sparsom._types import Array, Data, Indices
+from sparsom._types import Array, Data, Indices, Matrix
+
+__all__ = ["ClassFeatures", "ClusterProfile", "Feature", "class_features", "describe_clusters"]
 
 
-class Feature(NamedTuple):
-    name: Any
-    #: The share of the class's rows that have the feature, minus the share of all other rows.
-    score: float
-    #: The share of the class's rows that have it.
-    share: float
-    #: Maiorana's test: most of the class has a positive feature, or lacks a negative one.
-    majority: bool
-
-
-class ClassFeatures(NamedTuple):
+class ClusterProfile(NamedTuple):
+    #: A few words, which no other cluster has.
+    name: str
     size: int
-    positive: list[Feature]
-    negative: list[Feature]
+    #: The ``positive`` and ``negative`` features of :func:`class_features`.
+    high: list[Feature]
+    low: list[Feature]
+    #: By column, without missing values; NaN if none is left. Of data that is mostly zero, only
+    #: the high and low columns and those whose median is not zero.
+    medians: dict[Any, float]
 
 
 def class_features(
-    X: Data, labels: Data, feature_names: Data = None, *, n_features: int = 10
+    X: Data, labels: Data, feature_names: Data = None, *, n_features: int = 10, by: str = "auto"
 ) -> dict[Any, ClassFeatures]:
     """For each label, up to ``n_features`` positive and negative features, most telling first.
 
-    A row has a feature if its value is neither zero nor missing. Features are named by
-    ``feature_names``, else by the columns of a data frame, else by their index.
+    ``by="presence"`` compares how many rows have a feature: a value that is neither zero nor
+    missing. ``by="mean"`` finds the columns that are unusually high or low. "auto" takes the means
+    of a dense table of amounts, and presence otherwise. Features are named by ``feature_names``,
+    else by the columns of a data frame, else by their index.
     """
-    matrix, wanted = to_csr(check_matrix(X)), check.count("n_features", n_features)
-    names = column_names(X) if feature_names is None else feature_names
-    names = range(matrix.shape[1]) if names is None else np.asarray(names, dtype=object)
-    n_rows = matrix.shape[0]
-    if len(names) != matrix.shape[1] or np.shape(labels) != (n_rows,):
-        raise ValueError(
-            f"X has shape {matrix.shape}, so it needs as many labels and feature names, "
-            f"not {np.shape(labels)} and {len(names)}."
-        )
-    classes, codes = label_codes(np.asarray(labels))
-    codes[codes < 0] = len(classes)  # rows without a label count only as others
-    sizes = np.bincount(codes)[: len(classes)]
-    matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
-    present = with_values(matrix, (~np.isnan(matrix.data)).astype(np.int32))
-    members = sparse.csr_array((np.ones(n_rows, dtype=np.int32), (codes, np.arange(n_rows))))
-    inside = members @ present
-    totals = inside.sum(axis=0)
-    commonest, counts = np.argsort(-totals, kind="stable"), np.zeros(len(columns))
+    count = check.count("n_features", n_features)
+    matrix, names, classes, codes = _checked(X, labels, feature_names)
+    found = contrasts(matrix, codes, len(classes), count, _by_means(by, matrix))
+    return {
+        label: ClassFeatures(size, _named(positive, names), _named(negative, names))
+        for label, (size, positive, negative) in zip(classes, found, strict=True)
+    }
 
-    def describe(features: Indices, size: int, sign: int) -> list[Feature]:
-        shares = counts[features] / size
-        scores = shares - (totals[features] - counts[features]) / max(n_rows - size, 1)
-        best = _largest(sign * scores, features, wanted)
-        found = zip(
-            columns[features[best]].tolist(),
-            scores[best].tolist(),
-            shares[best].tolist(),
-            strict=True,
-        )
-        return [
-            Feature(names[at], score, share, sign * (share - 0.5) > 0) for at, score, share in found
-        ]
 
+def describe_clusters(
+    X: Data, labels: Data, feature_names: Data = None, *, n_features: int = 10, by: str = "auto"
+) -> dict[Any, ClusterProfile]:
+    """For each label: a name of its own, its size, its high and low columns, and its medians.
+
+    The arguments are those of :func:`class_features`. A repeated column name gets a number.
+    """
+    count = check.count("n_features", n_features)
+    matrix, names, classes, codes = _checked(X, labels, feature_names)
+    if names is not None:
+        names = np.fromiter(naming.without_repeats(names), object)
+    by_means = _by_means(by, matrix)
+    found = contrasts(matrix, codes, len(classes), max(count, naming.CANDIDATES), by_means)
+    titles = naming.distinct_names(found, names, by_means, classes)
+    medians = _medians(matrix, codes, len(classes))
     result = {}
-    for code, (label, size) in enumerate(zip(classes.tolist(), sizes.tolist(), strict=True)):
-        entries = slice(inside.indptr[code], inside.indptr[code + 1])
-        own = inside.indices[entries]
-        counts[own] = inside.data[entries]
-        # Of the features that the class lacks altogether, only the commonest can rank.
-        rivals = commonest[: len(own) + wanted]
-        result[label] = ClassFeatures(size, describe(own, size, 1), describe(rivals, size, -1))
-        counts[own] = 0
+    for label, title, one, own in zip(classes, titles, found, medians, strict=True):
+        high, low = one.positive[:count], one.negative[:count]
+        listed = sorted(({feature.name: 0.0 for feature in high + low} | own).items())
+        by_name = {at if names is None else names[at]: median for at, median in listed}
+        result[label] = ClusterProfile(
+            title, one.size, _named(high, names), _named(low, names), by_name
+        )
     return result
 
 
-def _largest(scores: Array, features: Indices, count: int) -> Indices:
-    """Where the largest positive scores are. The lowest feature wins a tie."""
-    least = np.partition(scores, -count)[-count] if len(scores) > count else 0
-    best = np.flatnonzero((scores > 0) & (scores >= least))
-    return best[np.lexsort((features[best], -scores[best]))[:count]]
+def _checked(
+    X: Data, labels: Data, feature_names: Data
+) -> tuple[Matrix, Array | None, list[Any], Indices]:
+    """The matrix, the names of its columns, the classes, and each row's class or -1."""
+    matrix = check_matrix(X)
+    names = column_names(X) if feature_names is None else feature_names
+    names = None if names is None else np.fromiter(np.asarray(names, dtype=object), object)
+    n_names = matrix.shape[1] if names is None else len(names)
+    if (np.shape(labels), n_names) != (matrix.shape[:1], matrix.shape[1]):
+        raise ValueError(
+            f"X has shape {matrix.shape}, so it needs as many labels and feature names, "
+            f"not {np.shape(labels)} and {n_names}."
+        )
+    if names is not None and len(names) and isinstance(names[0], np.ndarray):
+        names = np.fromiter(map(tuple, names), object)  # columns with several levels
+    classes, codes = label_codes(np.asarray(labels))
+    return matrix, names, classes.tolist(), codes
+
+
+def _by_means(by: str, matrix: Matrix) -> bool:
+    check.choice("by", by, "auto", "mean", "presence")
+    return needs_means(matrix) if by == "auto" else by == "mean"
+
+
+def _named(features: list[Feature], names: Array | None) -> list[Feature]:
+    return features if names is None else [f._replace(name=names[f.name]) for f in features]
+
+
+def _medians(matrix: Matrix, codes: Indices, n_classes: int) -> list[dict[int, float]]:
+    if is_table(matrix):
+        columns = [groups.of_column(c, codes, n_classes, "median") for c in to_dense(matrix).T]
+        return [dict(enumerate(row)) for row in np.column_stack(columns).tolist()]
+    found = groups.of_sparse(to_csr(matrix), codes, n_classes, "median")
+    parts = map(slice, found.indptr[:-1], found.indptr[1:])
+    return [
+        dict(zip(found.indices[at].tolist(), found.data[at].tolist(), strict=True)) for at in parts
+    ]

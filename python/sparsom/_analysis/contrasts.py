@@ -1,0 +1,130 @@
+"""What sets groups of rows apart: which terms they have, or which columns are high or low."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sparsom._analysis.groups import group_sizes, group_sums
+from sparsom._data.columns import keep_columns, to_csr, used_columns
+from sparsom._data.rows import check_magnitude, density, to_dense, with_values
+from sparsom._support.arithmetic import inverse, slices
+from sparsom._types import Array, Indices, Matrix
+
+#: From this share of non-zeros on, that a row has a feature may say little.
+_TABLE_DENSITY = 0.35
+#: A mean is unusual from this many of its column's standard deviations on.
+_UNUSUAL = 0.25
+_VALUES_AT_ONCE = 1 << 20
+
+
+class Feature(NamedTuple):
+    name: Any
+    #: The share of the class's rows that have the feature, minus the share of all other rows.
+    #: By means: the class's mean minus that of all other rows, in standard deviations.
+    score: float
+    #: The share of the class's rows that have it. By means: that are above the column's mean.
+    share: float
+    #: Maiorana's test: most of the class has a positive feature, or lacks a negative one.
+    majority: bool
+
+
+class ClassFeatures(NamedTuple):
+    size: int
+    positive: list[Feature]
+    negative: list[Feature]
+
+
+def is_table(matrix: Matrix) -> bool:
+    return density(matrix) >= _TABLE_DENSITY
+
+
+def needs_means(matrix: Matrix) -> bool:
+    """Whether it is a table with a column that most rows have, in different amounts."""
+    if not is_table(matrix):
+        return False
+    for part in slices(matrix.shape[1], _VALUES_AT_ONCE // matrix.shape[0]):
+        block = to_dense(matrix[:, part])
+        amounts = np.where(block == 0, np.nan, block)
+        is_common = (~np.isnan(amounts)).sum(axis=0) > (block == 0).sum(axis=0)
+        if (is_common & (np.fmin.reduce(amounts) < np.fmax.reduce(amounts))).any():
+            return True
+    return False
+
+
+def contrasts(
+    matrix: Matrix, groups: Indices, n_groups: int, count: int, by_means: bool
+) -> list[ClassFeatures]:
+    """Features are named by their column. Rows of group -1 count only as others."""
+    compare = _by_means if by_means else _by_presence
+    return compare(matrix, groups, n_groups, count)
+
+
+def _by_presence(matrix: Matrix, groups: Indices, n_groups: int, count: int) -> list[ClassFeatures]:
+    matrix = to_csr(matrix)
+    matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
+    present = with_values(matrix, (~np.isnan(matrix.data)).astype(np.int32))
+    inside, totals = group_sums(present, groups, n_groups), present.sum(axis=0)
+    commonest, counts = np.argsort(-totals, kind="stable"), np.zeros(len(columns))
+
+    def best(features: Indices, size: int, sign: int) -> list[Feature]:
+        shares = counts[features] / size
+        scores = shares - (totals[features] - counts[features]) / max(len(groups) - size, 1)
+        return _most_telling(columns[features], scores, shares, sign, count)
+
+    result = []
+    for group, size in enumerate(group_sizes(groups, n_groups).tolist()):
+        if not size:
+            result.append(ClassFeatures(0, [], []))
+            continue
+        entries = slice(inside.indptr[group], inside.indptr[group + 1])
+        own = inside.indices[entries]
+        counts[own] = inside.data[entries]
+        # Of the features that the group lacks altogether, only the commonest can rank.
+        rivals = commonest[: len(own) + count]
+        result.append(ClassFeatures(size, best(own, size, 1), best(rivals, size, -1)))
+        counts[own] = 0
+    return result
+
+
+def _by_means(matrix: Matrix, groups: Indices, n_groups: int, count: int) -> list[ClassFeatures]:
+    check_magnitude(matrix, np.dtype(np.float64))
+    matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
+    matrix = matrix.tocsc() if sparse.issparse(matrix) else matrix
+    scores, shares = np.zeros((2, n_groups, len(columns)))
+    for part in slices(len(columns), _VALUES_AT_ONCE // len(groups)):
+        block = np.ascontiguousarray(to_dense(matrix[:, part]), np.float64)
+        scores[:, part], shares[:, part] = _standardized_gaps(block, groups, n_groups)
+    scores[abs(scores) < _UNUSUAL] = 0
+    return [
+        ClassFeatures(
+            size, *(_most_telling(columns, scores[at], shares[at], sign, count) for sign in (1, -1))
+        )
+        for at, size in enumerate(group_sizes(groups, n_groups).tolist())
+    ]
+
+
+def _standardized_gaps(block: Array, groups: Indices, n_groups: int) -> tuple[Array, Array]:
+    """The scores and shares of :class:`Feature`, as ``(groups, columns)``."""
+    known = ~np.isnan(block)
+    n_known = known.sum(axis=0)
+    # Taking off the minimum first makes a constant column exactly zero.
+    shifted = np.where(known, block - np.fmin.reduce(block), 0)
+    centered = np.where(known, shifted - shifted.sum(axis=0) * inverse(n_known), 0)
+    spread = np.sqrt(np.square(centered).sum(axis=0) * inverse(n_known))
+    sums, inside, above = (group_sums(v, groups, n_groups) for v in (centered, known, centered > 0))
+    # A centred column sums to zero, so the other rows sum to minus the group's sum.
+    gaps = sums * n_known * inverse(inside * (n_known - inside))
+    return gaps * inverse(spread), above / np.maximum(inside, 1)
+
+
+def _most_telling(
+    columns: Indices, scores: Array, shares: Array, sign: int, count: int
+) -> list[Feature]:
+    """The largest scores of this sign. The lowest column wins a tie."""
+    signed = sign * scores
+    least = np.partition(signed, -count)[-count] if len(signed) > count else 0
+    best = np.flatnonzero((signed > 0) & (signed >= least))
+    best = best[np.lexsort((columns[best], -signed[best]))[:count]]
+    found = zip(columns[best].tolist(), scores[best].tolist(), shares[best].tolist(), strict=True)
+    return [Feature(at, score, share, sign * (share - 0.5) > 0) for at, score, share in found]
