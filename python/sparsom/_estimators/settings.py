@@ -13,6 +13,8 @@ from sparsom.grid import Grid, Neighborhood
 #: ``shape="auto"`` keeps the codebook below this. It is fixed, so that every machine agrees.
 AUTO_SHAPE_BYTES = 2**30
 END_RADIUS = 1.5
+#: It reaches no neighbour, so each unit is the mean of its own rows.
+OWN_ROWS_RADIUS = Schedule(0.5, 0.5)
 
 
 class MapSettings(BaseEstimator):  # type: ignore[misc]
@@ -73,6 +75,11 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         step = 2 if hexagonal and toroidal else 1
         rows = step * max(round(np.sqrt(0.75 * n_units) / step), 1)
         return Grid(rows, max(int(n_units / rows), 1), hexagonal, toroidal)
+
+    def _may_start_on_centers(self) -> bool:
+        """Whether the start and the radius of a batch map are left to us."""
+        is_pca = isinstance(self.init, str) and self.init == "pca"
+        return is_pca and self.radius is None and self.algorithm == "batch"
 
     def _make_plan(self, grid: Grid) -> Plan:
         check.choice("algorithm", self.algorithm, "batch", "online")

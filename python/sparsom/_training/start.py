@@ -22,6 +22,7 @@ from sparsom._metric import Metric
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._support.machine import require_memory
 from sparsom._training import layers
+from sparsom._training.centers import far_centers
 from sparsom._training.principal import fill_missing, principal_plane
 from sparsom._types import Array, Matrix
 from sparsom.grid import Grid
@@ -33,6 +34,9 @@ _PCA_VALUES = 1 << 17
 _VALUES_AT_ONCE = 1 << 20
 #: A torus this many times as long as it is wide starts as a ring.
 _RING_RATIO = 4
+#: A larger map is a picture of the data, and no list of its clusters.
+_MOST_CENTERS = 36
+_ROWS_PER_CENTER = 24
 
 
 def holding(by_unit: Matrix, layout: Layout, metric: Metric) -> DenseWeights:
@@ -90,6 +94,20 @@ class Start:
             return SparseWeights(layers.plane_layers(grid, plane), data.layout.dtype, self.metric)
         backend.spread(weights, plane)
         return replace(weights, plane=plane)
+
+    def centers(self) -> Weights | None:
+        """A unit on each cluster, if the rows form about as many far ones as a small map has."""
+        data, n_units = self.data, self.grid.n_units
+        if not 1 < n_units <= min(_MOST_CENTERS, data.n_weighted):
+            return None
+        narrow = min(_PCA_ROWS, _PCA_VALUES // len(data.layout.columns))
+        # With a generator of its own, looking changes nothing in a map that has no use for it.
+        rng = np.random.default_rng(0)
+        picked, row_weights = data.draw(max(_ROWS_PER_CENTER * n_units, narrow), rng)
+        places = _places_on_plane(self.grid)
+        find = partial(far_centers, weights=row_weights, places=places, metric=self.metric)
+        found = data.with_rows(picked, find)
+        return None if found is None else self.given(found)
 
     def samples(self) -> Weights:
         """Each unit is a random row. Rows repeat only if there are too few."""
