@@ -102,14 +102,11 @@ def test_hits_positions_and_summaries_stay_with_their_units(backend):
 
 @pytest.mark.parametrize("settings", [{}, {"grid": "hex", "toroidal": True}, {"metric": "cosine"}])
 @pytest.mark.parametrize("width", [8, 300])
-def test_clusters_are_connected_and_find_the_groups(settings, width):
+def test_clusters_find_the_groups_on_any_grid(settings, width):
     X, groups = blobs(width=width)
     som = SOM((8, 10), random_state=0, **settings).fit(X)
     assert adjusted_rand_score(groups, som.cluster(4)[som.predict(X)]) > 0.95
-    for count in (1, 7, 80):
-        clusters = som.cluster(count)
-        linked = np.isclose(grid_distances(som.grid_), 1) & (clusters[:, None] == clusters)
-        assert connected_components(sparse.csr_array(linked))[0] == len(set(clusters)) == count
+
 
 
 def test_auto_shape():

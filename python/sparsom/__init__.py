@@ -6,13 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sparsom._estimators.storage import load
     from sparsom.classifier import SOMClassifier
-    from sparsom.features import class_features
+    from sparsom.features import class_features, describe_clusters
     from sparsom.rank import RankSOM
     from sparsom.similarity import MinSimilarity
     from sparsom.som import SOM
     from sparsom.verification import verify
 
-__all__ = ["SOM", "MinSimilarity", "RankSOM", "SOMClassifier", "class_features", "load", "verify"]
+__all__ = [
+    "SOM",
+    "MinSimilarity",
+    "RankSOM",
+    "SOMClassifier",
+    "class_features",
+    "describe_clusters",
+    "load",
+    "verify",
+]
 
 # Imported on first use, as scikit-learn takes most of a second to load.
 _HOMES = {
@@ -21,6 +30,7 @@ _HOMES = {
     "RankSOM": "rank",
     "MinSimilarity": "similarity",
     "class_features": "features",
+    "describe_clusters": "features",
     "load": "_estimators.storage",
     "verify": "verification",
 }

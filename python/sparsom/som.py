@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from sparsom._analysis import clusters, scores, summaries
+from sparsom._analysis import clusters, embedding, scores, summaries
 from sparsom._analysis.ties import Ties, label_rows
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.columns import used_columns
@@ -16,7 +17,7 @@ from sparsom._data.sources import Source, check_source
 from sparsom._data.training_set import TrainingSet
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._estimators.base import NetworkEstimator, draft_of, revising, run_epochs
-from sparsom._estimators.settings import MapSettings
+from sparsom._estimators.settings import OWN_ROWS_RADIUS, MapSettings
 from sparsom._estimators.storage import require_indices
 from sparsom._metric import metric_named
 from sparsom._support import parameters as check
@@ -178,6 +179,8 @@ class SOM(NetworkEstimator, MapSettings):
         start = Start(data, self.grid_, metric_named(self.metric), rng, wants_sparse)
         if given is not None:
             weights = start.given(checked_weights(given, self.grid_.n_units, data.layout, "init"))
+        elif self._may_start_on_centers() and (centers := start.centers()) is not None:
+            weights, plan = centers, replace(plan, radius=OWN_ROWS_RADIUS)
         elif check.choice("init", self.init, "pca", "samples", "uniform") == "pca":
             weights = start.pca(backend)
         else:
@@ -291,6 +294,11 @@ class SOM(NetworkEstimator, MapSettings):
         units = self.predict(X)
         return self.grid_.positions(units)
 
+    def embed(self, X: Data) -> Array:
+        """An ``(x, y)`` for each row: in its winner's cell, toward the neighbours it resembles."""
+        source, codebook = self._searching(X)
+        return joined(source.map(partial(embedding.embed, codebook, self.grid_)))
+
     def hits(self, X: Data = None) -> Array:
         """How many rows each unit wins, in the map's shape. Without ``X``, the training rows."""
         units = self._counted_units(X)
@@ -302,10 +310,11 @@ class SOM(NetworkEstimator, MapSettings):
         ``statistic`` is "mean" (the default for numbers), "median", "min", "max", "sum", "std" or
         "majority" (the default for anything else). Missing values are left out. The result has
         the map's shape, with NaN for an empty unit, or None for an empty unit's majority.
+        Values in several columns give it one more axis.
         """
         units = self._counted_units(X)
         summary = summaries.summarize(units, self.grid_.n_units, values, statistic)
-        return summary.reshape(self.shape_)
+        return summary.reshape(self.shape_ + summary.shape[1:])
 
     def u_matrix(self) -> Array:
         """Each unit's mean distance to its neighbours on the grid, in the map's shape."""

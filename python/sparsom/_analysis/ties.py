@@ -89,7 +89,9 @@ def tie_graph(ties: Ties, codebook: Codebook) -> Matrix:
     starts = np.arange(0, units.size + 1, units.shape[1])
     by_row = sparse.csr_array((shares.ravel(), units.ravel(), starts), (len(units), n_units))
     graph = sparse.csr_array(by_row.T @ by_row)
-    return graph - sparse.diags_array(np.minimum(_OWN_SHARE_IGNORED * graph.diagonal(), _OWN_ROWS_IGNORED))
+    return graph - sparse.diags_array(
+        np.minimum(_OWN_SHARE_IGNORED * graph.diagonal(), _OWN_ROWS_IGNORED)
+    )
 
 
 def _widths(separation: Array, gaps: Array, winners: Indices, weights: Array) -> Array:

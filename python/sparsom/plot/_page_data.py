@@ -106,8 +106,7 @@ def _clusters(
     som: SOM, matrix: Matrix, names: Array | None, units: Indices, count: int | None
 ) -> Regions:
     codes = som.cluster("auto" if count is None else count)
-    found = _traits.traits(matrix, names, codes[units], int(codes.max()) + 1, 2)
-    words = [", ".join(terms) or f"cluster {code}" for code, terms in enumerate(found)]
+    words = _traits.region_names(matrix, names, codes[units], int(codes.max()) + 1)
     return Regions.of_clusters(som.grid_, codes, words)
 
 

@@ -13,7 +13,7 @@ from sparsom.plot import _inputs, _shapes
 from sparsom.plot._drawing import Axes
 from sparsom.plot._inputs import Model, map_of
 from sparsom.plot._regions import Regions
-from sparsom.plot._traits import traits
+from sparsom.plot._traits import region_names
 from sparsom.som import SOM
 
 _DEFAULT_PLANES = 16
@@ -169,7 +169,7 @@ def terms(
         matrix, units = matrix[shown], units[shown]
     codes = som.cluster("auto" if n_clusters is None else n_clusters)
     n_clusters = int(codes.max()) + 1
-    words = ["\n".join(found) for found in traits(matrix, names, codes[units], n_clusters, n_terms)]
+    words = region_names(matrix, names, codes[units], n_clusters, n_terms, "\n")
     codes = np.where(np.isin(codes, codes[units]), codes, -1)
     return _clustered(Regions.of_clusters(som.grid_, codes, words), "Terms", ax)
 
