@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import blobs, cloud, documents
-from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -38,23 +37,7 @@ def test_missing_values_by_hand(backend):
     som = SOM((1, 1), init=[[0.0, 0, 7]], backend=backend).fit(X)
     assert_allclose(som.codebook_, [[2, 10, 7]])
     assert_allclose(som.transform(X), [[1], [1], [0]])
-    assert_allclose(som.impute(X), [[1, 10, 7], [3, 10, 7], [2, 10, 7]])
-    assert_allclose(som.impute(sparse.csr_array(X)).toarray(), som.impute(X))
     assert np.isnan(X).sum() == 6
-
-
-def test_impute_scales_cosine_units_and_keeps_frames():
-    som = SOM.from_codebook(pd.DataFrame({"a": [3.0], "b": [4.0]}), (1, 1), metric="cosine")
-    filled = som.impute(pd.DataFrame({"a": [30], "b": [np.nan]}, index=["row"]))
-    assert filled.loc["row"].to_dict() == pytest.approx({"a": 30, "b": 40})
-
-
-def test_imputing_beats_the_column_mean(algorithm):
-    X = blobs()[0]
-    gaps = np.random.default_rng(1).random(X.shape) < 0.2
-    holed = np.where(gaps, np.nan, X)
-    filled = SOM((5, 5), algorithm=algorithm, random_state=0).fit(holed).impute(holed)
-    assert np.abs(filled - X)[gaps].mean() < 0.5 * np.abs(X.mean(axis=0) - X)[gaps].mean()
 
 
 SMALL = {
@@ -164,10 +147,3 @@ def test_rows_without_any_value_are_not_scored(metric):
     som, padded = SOM(metric=metric).fit(X), np.vstack([X, X * np.nan])
     assert som.quantization_error(padded) == pytest.approx(som.quantization_error(X))
     assert som.topographic_error(padded) == som.topographic_error(X)
-
-
-def test_impute_keeps_the_values_that_are_there():
-    som = SOM.from_codebook([[1.0, 2.5]], (1, 1))
-    assert som.impute([[123456789, 1]]).tolist() == [[123456789, 1]]
-    frame = pd.DataFrame([[123456789, None]], dtype="Int64")
-    assert som.impute(frame).to_numpy().tolist() == [[123456789, 2.5]]

@@ -41,6 +41,14 @@ class Metric(ABC):
     def separation(self, distances: Array) -> Array:
         """``|x - w|^2`` for rows and units that training has scaled."""
 
+    @abstractmethod
+    def lengthened(self, distances: Array, factors: Array) -> Array:
+        """The distances once ``|x - w|`` has grown by these factors."""
+
+    @abstractmethod
+    def completed(self, distances: Array, shares_present: Array) -> Array:
+        """What rows with gaps can expect their distances to be over all features."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         return metric_named, (self.name,)
 
@@ -58,13 +66,19 @@ class Euclidean(Metric):
         return np.sqrt(squared_gaps)
 
     def stretch(self, row_norms: Array, absent_norms: Array) -> Array:
-        return np.ones(len(row_norms))
+        return np.ones(np.shape(absent_norms))
 
     def rounding(self, lengths: Array, eps: float) -> Array:
         return eps * lengths
 
     def separation(self, distances: Array) -> Array:
         return distances**2
+
+    def lengthened(self, distances: Array, factors: Array) -> Array:
+        return np.asarray(distances * factors)
+
+    def completed(self, distances: Array, shares_present: Array) -> Array:
+        return np.asarray(distances * np.sqrt(inverse(shares_present)))
 
 
 class Cosine(Metric):
@@ -89,6 +103,12 @@ class Cosine(Metric):
 
     def separation(self, distances: Array) -> Array:
         return 2 * distances
+
+    def lengthened(self, distances: Array, factors: Array) -> Array:
+        return np.asarray(distances * factors**2)
+
+    def completed(self, distances: Array, shares_present: Array) -> Array:
+        return distances
 
 
 _METRICS = {metric.name: metric for metric in (Euclidean(), Cosine())}

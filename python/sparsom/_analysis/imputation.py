@@ -1,0 +1,135 @@
+"""Fills gaps from the units near each row.
+
+A weighted mean of those units is pulled toward the middle of the data. So it is corrected by a
+ridge regression, over the same units, of the row's missing features on those that it has.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from sparsom._codebook.codebook import Codebook
+from sparsom._data.blanks import blank_rows
+from sparsom._data.rows import squared_lengths, to_dense, values_of, with_values
+from sparsom._metric import Metric
+from sparsom._support.arithmetic import inverse, slices
+from sparsom._types import Array, Indices, Matrix
+
+NEAREST_UNITS = 32
+#: The regression reads whole units. On wider maps, a mean of fewer units reads only the gaps.
+MOST_REGRESSED_FEATURES, NEAREST_UNITS_IF_WIDE = 4096, 8
+_WEIGHTS_AT_ONCE = 1 << 20
+
+
+def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Array) -> Matrix:
+    """A filled copy. The ``unseen`` columns have no trained weights, so their gaps stay."""
+    filled, known = matrix.copy(), with_gaps_in(matrix, unseen)
+    gaps = np.isnan(values_of(matrix)) & ~_in_columns(matrix, unseen)
+    rows, columns = [at[gaps] for at in matrix.tocoo().coords] if gaps.ndim == 1 else gaps.nonzero()
+    # A blank row is equally near to all units.
+    blank = np.isin(rows, blank_rows(known, codebook.metric))
+    guesses = np.zeros(len(rows))
+    if blank.any() and not codebook.metric.has_unit_length:
+        guesses[blank] = _mean_unit(codebook, unit_sizes, columns[blank])
+    guesses[~blank] = _guesses(codebook, known, rows[~blank], columns[~blank])
+    values_of(filled)[gaps] = guesses
+    return filled
+
+
+def with_gaps_in(matrix: Matrix, columns: Indices) -> Matrix:
+    """With NaN for whatever it stores in these columns."""
+    if not len(columns):
+        return matrix
+    return with_values(matrix, np.where(_in_columns(matrix, columns), np.nan, values_of(matrix)))
+
+
+def _in_columns(matrix: Matrix, columns: Indices) -> Array:
+    stored = matrix.indices if sparse.issparse(matrix) else np.arange(matrix.shape[1])
+    return np.isin(stored, columns)
+
+
+def _mean_unit(codebook: Codebook, unit_sizes: Array, columns: Indices) -> Array:
+    shares = unit_sizes / unit_sizes.sum()
+    means = np.concatenate([block @ shares for _, block in codebook.feature_blocks()])
+    places = codebook.layout.places(columns)
+    return np.where(places >= 0, means[places], 0)
+
+
+def _guesses(codebook: Codebook, matrix: Matrix, rows: Indices, columns: Indices) -> Array:
+    """For these gaps, which are in row order."""
+    n_features = len(codebook.layout.columns)
+    is_wide = n_features > MOST_REGRESSED_FEATURES
+    count = min(NEAREST_UNITS_IF_WIDE if is_wide else NEAREST_UNITS, codebook.n_units)
+    with_gaps, which, sizes = np.unique(rows, return_inverse=True, return_counts=True)
+    starts, guesses = np.append(0, np.cumsum(sizes)), np.zeros(len(rows))
+    per_row = count * max(sizes.max(initial=0) if is_wide else n_features, count)
+    for part in slices(len(with_gaps), _WEIGHTS_AT_ONCE // per_row):
+        some, gaps = matrix[with_gaps[part]], slice(starts[part.start], starts[part.stop])
+        distances, units = codebook.nearest(some, count)
+        nearness = _nearness(codebook.metric.separation(distances.astype(np.float64)))
+        guess = _averaged if is_wide else _regressed
+        at = which[gaps] - part.start, columns[gaps]
+        guesses[gaps] = guess(codebook, some, units, nearness, *at)
+    return guesses
+
+
+def _nearness(squared: Array) -> Array:
+    """A Gaussian of each row's squared distances, which is 1 at its winner."""
+    excess = squared - squared[:, :1]
+    # The second bound keeps out other clusters, where a row's own has only a few units.
+    width = np.minimum(excess.mean(axis=1) / 2, squared[:, squared.shape[1] // 10])[:, None]
+    return np.where(width > 0, np.exp(-excess * inverse(width)), excess == 0)
+
+
+def _shares_and_stretches(
+    metric: Metric, matrix: Matrix, nearness: Array, absent_norms: Array
+) -> tuple[Array, Array]:
+    """Each unit's share in a row's mean, and what brings it to that row's scale."""
+    stretches = metric.stretch(squared_lengths(matrix)[:, None], absent_norms)
+    # Stretching a unit stretches its errors too.
+    shares = nearness * inverse(stretches) ** 2
+    return shares * inverse(shares.sum(axis=1, keepdims=True)), stretches
+
+
+def _averaged(
+    codebook: Codebook,
+    matrix: Matrix,
+    units: Indices,
+    nearness: Array,
+    rows: Indices,
+    columns: Indices,
+) -> Array:
+    count = units.shape[1]
+    weights = codebook.at(units[rows].ravel(), np.repeat(columns, count)).reshape(-1, count)
+    absent_norms = np.zeros(units.shape)
+    np.add.at(absent_norms, rows, np.square(weights, dtype=np.float64))
+    shares, stretches = _shares_and_stretches(codebook.metric, matrix, nearness, absent_norms)
+    return np.asarray(((shares * stretches)[rows] * weights).sum(axis=1))
+
+
+def _regressed(
+    codebook: Codebook,
+    matrix: Matrix,
+    units: Indices,
+    nearness: Array,
+    rows: Indices,
+    columns: Indices,
+) -> Array:
+    x = to_dense(codebook.layout.rows(matrix).matrix)
+    present = ~np.isnan(x)
+    distinct, which = np.unique(units, return_inverse=True)
+    near = codebook.of_units(distinct).astype(np.float64)[which.reshape(units.shape)]
+    absent_norms = np.einsum("nkf,nkf,nf->nk", near, near, ~present)
+    shares, stretches = _shares_and_stretches(codebook.metric, matrix, nearness, absent_norms)
+    near *= stretches[..., None]
+    mean = np.einsum("nk,nkf->nf", shares, near)
+    spread = (near - mean[:, None]) * np.sqrt(shares)[..., None]
+    seen, residual = spread * present[:, None], np.where(present, x - mean, 0)
+    # The dual form: one equation for each unit, however many features there are.
+    gram = seen @ seen.transpose(0, 2, 1)
+    # The penalty is the noise: the mean squared difference between the row and these units.
+    noise = np.einsum("nkk->n", gram) + (residual**2).sum(axis=1)
+    penalty = np.where(noise > 0, noise, 1) / present.sum(axis=1).clip(min=1)
+    gram += penalty[:, None, None] * np.eye(units.shape[1])
+    steps = np.linalg.solve(gram, seen @ residual[..., None])
+    estimates, places = mean + (steps * spread).sum(axis=1), codebook.layout.places(columns)
+    return np.where(places >= 0, estimates[rows, places], 0)
