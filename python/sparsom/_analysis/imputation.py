@@ -77,7 +77,7 @@ def _nearness(squared: Array) -> Array:
     excess = squared - squared[:, :1]
     # The second bound keeps out other clusters, where a row's own has only a few units.
     width = np.minimum(excess.mean(axis=1) / 2, squared[:, squared.shape[1] // 10])[:, None]
-    return np.where(width > 0, np.exp(-excess * inverse(width)), excess == 0)
+    return np.asarray(np.where(width > 0, np.exp(-excess * inverse(width)), excess == 0))
 
 
 def _shares_and_stretches(
@@ -114,7 +114,8 @@ def _regressed(
     rows: Indices,
     columns: Indices,
 ) -> Array:
-    x = to_dense(codebook.layout.rows(matrix).matrix)
+    inside, outside = codebook.layout.split(matrix)
+    x = to_dense(inside.matrix)
     present = ~np.isnan(x)
     distinct, which = np.unique(units, return_inverse=True)
     near = codebook.of_units(distinct).astype(np.float64)[which.reshape(units.shape)]
@@ -128,7 +129,9 @@ def _regressed(
     gram = seen @ seen.transpose(0, 2, 1)
     # The penalty is the noise: the mean squared difference between the row and these units.
     noise = np.einsum("nkk->n", gram) + (residual**2).sum(axis=1)
-    penalty = np.where(noise > 0, noise, 1) / present.sum(axis=1).clip(min=1)
+    noise += 0 if outside is None else squared_lengths(outside)
+    n_gaps = with_values(matrix, np.isnan(values_of(matrix))).sum(axis=1)
+    penalty = np.where(noise > 0, noise, 1) / (matrix.shape[1] - n_gaps)
     gram += penalty[:, None, None] * np.eye(units.shape[1])
     steps = np.linalg.solve(gram, seen @ residual[..., None])
     estimates, places = mean + (steps * spread).sum(axis=1), codebook.layout.places(columns)
