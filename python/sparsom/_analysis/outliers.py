@@ -23,6 +23,8 @@ from sparsom._types import Array, Indices, Matrix
 from sparsom.grid import Grid
 
 NEAREST_SHARE = 0.1
+#: With only one, a new row would lose its best group, and a training row merely its own.
+DISCOUNTED_GROUPS = 2
 #: Tukey's fence lies this many interquartile ranges beyond the quartile.
 FENCE = 1.5
 _DISTANCES_AT_ONCE = 1 << 20
@@ -80,15 +82,15 @@ def remoteness(groups: Groups, unseen: Indices, matrix: Matrix) -> Array:
 def _walk(groups: Groups, distances: Array) -> Array:
     """Go outward over the groups until they hold enough rows, and average the distances."""
     wanted = NEAREST_SHARE * groups.sizes.sum()
-    enough = np.searchsorted(np.cumsum(np.sort(groups.sizes)), wanted) + 2
-    order = np.argsort(distances, axis=1)[:, :enough]
+    enough = np.searchsorted(np.cumsum(np.sort(groups.sizes)), wanted) + 1
+    order = np.argsort(distances, axis=1)[:, : max(enough, DISCOUNTED_GROUPS + 1)]
     nearest = np.take_along_axis(distances, order, axis=1).astype(np.float64)
-    if nearest.shape[1] > 1:
-        # Any row may be part of its nearest mean. So that mean counts as no nearer than the next,
-        # unless it would be so even if the row were half of it, or as much as any row is.
-        pulls = groups.pulls[order[:, 0]].clip(min=0.5)
-        without = groups.means.metric.lengthened(nearest[:, 0], inverse(1 - pulls))
-        nearest[:, 0] = np.where(pulls < 1, np.minimum(without, nearest[:, 1]), nearest[:, 1])
+    # Any row may be part of a mean that is near it. So the first few count as no nearer than the
+    # next, unless they would be so even if the row were half of them, or as much as any row is.
+    few = min(DISCOUNTED_GROUPS, nearest.shape[1] - 1)
+    pulls, next_one = groups.pulls[order[:, :few]].clip(min=0.5), nearest[:, few, None]
+    without = groups.means.metric.lengthened(nearest[:, :few], inverse(1 - pulls))
+    nearest[:, :few] = np.where(pulls < 1, np.minimum(without, next_one), next_one)
     sizes = groups.sizes[order]
     taken = np.diff(np.cumsum(sizes, axis=1).clip(max=wanted), axis=1, prepend=0)
     return np.asarray((taken / wanted * nearest).sum(axis=1))
