@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparsom._analysis import clusters, embedding, scores, summaries
+from sparsom._analysis import clusters, embedding, imputation, scores, summaries
 from sparsom._analysis.ties import Ties, label_rows
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.columns import used_columns
@@ -347,9 +347,9 @@ class SOM(NetworkEstimator, MapSettings):
         return clusters.Clustering(codebook, self._ties, rows, most)
 
     def impute(self, X: Data) -> Data:
-        """A copy of ``X`` with each NaN filled from the row's winner."""
+        """A copy of ``X`` with each NaN filled from the nearest units, outside ``unseen_features_``."""
         matrix = self._check(X)
-        filled = summaries.impute(self._fitted(), matrix)
+        filled = imputation.impute(self._fitted(), matrix, self.unseen_features_, self.memory_)
         if hasattr(X, "iloc"):
             with_gaps = X.astype(
                 dict.fromkeys(X.columns[X.isna().any() & (X.dtypes != "f4")], "f8")

@@ -112,14 +112,3 @@ def _summarize_column(units: Indices, n_units: int, values: Array, statistic: st
     commonest = np.where(counts.sum(axis=1) > 0, counts.argmax(axis=1), -1)
     choices = [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None]
     return np.array(choices, object)[commonest]
-
-
-def impute(codebook: Codebook, matrix: Matrix) -> Matrix:
-    filled, winners = matrix.copy(), codebook.winners(matrix)
-    gaps = np.isnan(values_of(filled))
-    rows, columns = [at[gaps] for at in filled.tocoo().coords] if gaps.ndim == 1 else gaps.nonzero()
-    guesses = codebook.at(winners[rows], columns).astype(np.float64)
-    absent = np.bincount(rows, guesses**2, len(winners))
-    stretch = codebook.metric.stretch(squared_lengths(matrix), absent)
-    values_of(filled)[gaps] = guesses * stretch[rows]
-    return filled
