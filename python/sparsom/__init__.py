@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from sparsom._estimators.storage import load
     from sparsom.classifier import SOMClassifier
     from sparsom.features import class_features, describe_clusters
+    from sparsom.outliers import SOMOutlierDetector
     from sparsom.rank import RankSOM
+    from sparsom.regressor import SOMRegressor
     from sparsom.similarity import MinSimilarity
     from sparsom.som import SOM
     from sparsom.verification import verify
@@ -17,6 +19,8 @@ __all__ = [
     "MinSimilarity",
     "RankSOM",
     "SOMClassifier",
+    "SOMOutlierDetector",
+    "SOMRegressor",
     "class_features",
     "describe_clusters",
     "load",
@@ -27,6 +31,8 @@ __all__ = [
 _HOMES = {
     "SOM": "som",
     "SOMClassifier": "classifier",
+    "SOMRegressor": "regressor",
+    "SOMOutlierDetector": "outliers",
     "RankSOM": "rank",
     "MinSimilarity": "similarity",
     "class_features": "features",

@@ -1,101 +1,216 @@
 """A classifier on top of a map."""
 
-from typing import Self
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from sparsom._analysis.summaries import label_counts
-from sparsom._backends.choice import choose_backend
-from sparsom._data.sources import check_source
+from sparsom._analysis.calibration import Calibration, calibrate, log_loss
+from sparsom._analysis.readout import Readout
+from sparsom._analysis.summaries import label_codes, label_counts
+from sparsom._analysis.vote import unit_votes
+from sparsom._data.sources import check_source, unchanged
 from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
-from sparsom._estimators.settings import MapSettings
-from sparsom._estimators.storage import Saveable
-from sparsom._support.arithmetic import slices
-from sparsom._types import Array, Data, Matrix
+from sparsom._estimators.predictor import Predictor, read_out
+from sparsom._support.arithmetic import inverse, slices
+from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.som import SOM
 
-MOST_VOTERS = 16
-#: A unit's vote grows with this power of the rows that it won.
-EVIDENCE_POWER = 0.3
+#: With more, classes cannot have units of their own, and a readout would be too large.
+MOST_CLASSES = 1000
+#: With fewer labelled rows in the typical class, held-out rows cannot tell what works.
+FEWEST_ROWS_PER_CLASS = 5
 
 
-class SOMClassifier(ClassifierMixin, Saveable, MapSettings):  # type: ignore[misc]
-    """Trains a map without the labels; then the nearest labelled units vote on each row.
+class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
+    """A map on which classes get units of their own, and a readout with calibrated probabilities.
 
-    It takes the parameters of :class:`SOM`.
+    It takes the parameters of :class:`SOM`, and two more.
+
+    Parameters
+    ----------
+    supervision : float
+        How much the labels count while the map trains, as a share of the spread of the rows.
+        0 trains the map without them.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows.
 
     Attributes
     ----------
     som_ : SOM
-        The map.
+        The map, of the features alone.
     classes_ : array
         The labels, sorted.
     class_counts_ : sparse array of shape (units, classes)
         The weight of the training rows of each class that each unit won.
     """
 
-    som_: SOM
     classes_: Array
     class_counts_: Matrix
+    #: Without one, as in older files, the nearest labelled units vote.
+    _readout: Readout | None = None
+    _calibration: Calibration | None = None
+
+    def __init__(
+        self,
+        shape: tuple[int, int] | str = "auto",
+        *,
+        supervision: float = 0.5,
+        class_weight: dict[Any, float] | str | None = None,
+        algorithm: str = "batch",
+        epochs: int = 20,
+        radius: tuple[float, float] | None = None,
+        radius_decay: str = "exponential",
+        sigma_ratio: float = 0.3,
+        learning_rate: tuple[float, float] = (0.5, 0.0),
+        neighborhood: str = "gaussian",
+        grid: str = "rect",
+        toroidal: bool = False,
+        metric: str = "euclidean",
+        init: str | Data = "pca",
+        leave_one_out: bool = True,
+        shuffle: bool = True,
+        backend: str = "rust",
+        n_threads: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            shape,
+            supervision=supervision,
+            algorithm=algorithm,
+            epochs=epochs,
+            radius=radius,
+            radius_decay=radius_decay,
+            sigma_ratio=sigma_ratio,
+            learning_rate=learning_rate,
+            neighborhood=neighborhood,
+            grid=grid,
+            toroidal=toroidal,
+            metric=metric,
+            init=init,
+            leave_one_out=leave_one_out,
+            shuffle=shuffle,
+            backend=backend,
+            n_threads=n_threads,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Train the map, and count the classes in each unit."""
+        """Train the map and the readout. A row whose label is None or NaN trains only the map."""
         with revising(self) as new:
-            y = validate_data(new, y=y)
             source = check_source(new, X, reset=True)
-            check_consistent_length(range(source.shape[0]), y)
-            check_classification_targets(y)
-            weights = check_sample_weight(sample_weight, len(y))
-            new.classes_, codes = np.unique(y, return_inverse=True)
-            new.som_ = som = SOM(**new.get_params()).fit(source, sample_weight=weights)
-            units = som._counted_units(None)
-            if not (units >= 0)[slice(None) if weights is None else weights > 0].any():
-                units = som.labels_  # only blank rows: all are at unit 0
+            new.classes_, codes = _classes_and_codes(y)
+            check_consistent_length(range(source.shape[0]), codes)
+            weights = new._weighted_by_class(codes, check_sample_weight(sample_weight, len(codes)))
+            n_classes = len(new.classes_)
+            targets = _indicators(codes, n_classes) if 1 < n_classes <= MOST_CLASSES else None
+            trained = new._train_map(SOM(**new._map_parameters()), source, weights, targets)
+
+            som, codes = new.som_, np.where(trained.row_weights > 0, codes, -1)
+            if codes.max() < 0:
+                raise ValueError("Every row that has a label is blank, or has a weight of zero.")
             new.class_counts_ = label_counts(
-                units, som.grid_.n_units, codes, len(new.classes_), weights
+                som.labels_, som.grid_.n_units, codes, n_classes, weights
             )
-            if hasattr(new, "feature_names_in_"):
-                som.feature_names_in_ = new.feature_names_in_
+            sizes = np.bincount(codes[codes >= 0], minlength=n_classes)
+            new._readout = new._calibration = None
+            if targets is not None and np.median(sizes[sizes > 0]) >= FEWEST_ROWS_PER_CLASS:
+                new._readout, held = new._fit_readout(trained, targets, codes, log_loss)
+                new._calibration = calibrate(held, sizes > 0)
         return self
+
+    def _weighted_by_class(self, codes: Indices, weights: Array | None) -> Array | None:
+        if self.class_weight is None:
+            return weights
+        known, weights = codes >= 0, np.ones(len(codes)) if weights is None else weights
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            totals = np.bincount(codes[known], weights[known])
+            factors = totals.sum() * inverse(totals * np.count_nonzero(totals))
+        elif isinstance(self.class_weight, dict):
+            factors = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=self.classes_
+            )
+            if not (np.isfinite(factors).all() and factors.min() >= 0):
+                raise ValueError("class_weight must be finite, and not negative.")
+        else:
+            raise ValueError(
+                f"class_weight must be a dict, 'balanced' or None, not {self.class_weight!r}."
+            )
+        return check_sample_weight(weights * np.where(known, factors[codes], 1), len(codes))
 
     def _check_loaded(self) -> None:
         if self.class_counts_.shape != (self.som_.grid_.n_units, len(self.classes_)):
             raise ValueError("its class counts do not fit its map")
+        if (self._readout is None) != (self._calibration is None):
+            raise ValueError("it has only half of a readout")
+        if self._readout is not None and self._calibration is not None:
+            self._readout.check(*self.class_counts_.shape)
+            self._calibration.check(len(self.classes_))
 
     def predict_proba(self, X: Data) -> Array:
-        """Each class's share of the vote, ``(rows, classes)``."""
-        votes: Array = self._votes(X).toarray()
-        return votes
+        """The probability of each class, ``(rows, classes)``."""
+        return self._from_probabilities(X, unchanged)
 
     def predict(self, X: Data) -> Array:
-        """The class with the most votes: always one of ``classes_``."""
-        votes = self._votes(X)
-        parts = slices(votes.shape[0], (1 << 20) // votes.shape[1])
-        best = np.concatenate([votes[part].toarray().argmax(axis=1) for part in parts])
+        """The most probable class: always one of ``classes_``."""
+        best = self._from_probabilities(X, partial(np.argmax, axis=1))
         return np.asarray(self.classes_[best])
 
-    def _votes(self, X: Data) -> Matrix:
-        check_is_fitted(self)
-        source = check_source(self, X, reset=False)
-        totals = self.class_counts_.sum(axis=1)
-        labelled = int(np.count_nonzero(totals))
-        # One unit more than the voters: a vote's weight falls to zero at that unit's distance.
-        count = min(int(np.clip(labelled**0.5 / 1.6, 2, MOST_VOTERS)) + 1, labelled)
-        codebook = self.som_._codebook.using(
-            choose_backend(self.backend, self.n_threads, source.distributed)
-        )
-        distances, units = codebook.nearest_in(source, count, totals > 0)
-        nearness = distances[:, -1:] - distances
-        nearness[nearness[:, 0] == 0] = 1
-        votes = (nearness / nearness[:, :1]) ** 2 * totals[units] ** EVIDENCE_POWER
-        votes /= votes.sum(axis=1, keepdims=True) * totals[units]
-        starts = np.arange(0, units.size + 1, count)
-        by_unit = sparse.csr_array(
-            (votes.ravel(), units.ravel(), starts), (len(units), len(totals))
-        )
-        return by_unit @ self.class_counts_
+    def _from_probabilities(self, X: Data, keep: Callable[[Array], Array]) -> Array:
+        """What ``keep`` makes of them, for some rows at a time."""
+        source, codebook = self._searching(X)
+        if self._readout is None or self._calibration is None:
+            votes = unit_votes(codebook, source, self.class_counts_)
+            parts = slices(votes.shape[0], (1 << 20) // len(self.classes_))
+            return np.concatenate([keep((votes[p] @ self.class_counts_).toarray()) for p in parts])
+        answer = partial(_calibrated, self._calibration, self._readout.prior, keep)
+        return read_out(self._readout, codebook, source, answer)
+
+
+def _calibrated(
+    calibration: Calibration,
+    prior: Array,
+    keep: Callable[[Array], Array],
+    scores: Array,
+    blank: Indices,
+) -> Array:
+    probabilities = calibration.probabilities(scores)
+    probabilities[blank] = prior
+    return keep(probabilities)
+
+
+def _classes_and_codes(y: Data) -> tuple[Array, Indices]:
+    """The classes, and each row's place among them, or -1 if it has no label."""
+    if y is None:
+        raise ValueError("SOMClassifier requires y to be passed, but the target y is None.")
+    # NumPy would turn a NaN in a list of strings into the class "nan".
+    is_list = isinstance(y, list | tuple)
+    labels = column_or_1d(np.array(y, dtype=object) if is_list else y, warn=True)
+    classes, codes = label_codes(labels)
+    if not len(classes):
+        raise ValueError("No row has a label: y is None or NaN throughout.")
+    if classes.dtype == object and (is_list or not isinstance(classes[0], str)):
+        classes = np.array(classes.tolist())
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
+        raise ValueError("y contains infinity.")
+    check_classification_targets(classes[codes[codes >= 0]])
+    return classes, codes
+
+
+def _indicators(codes: Indices, n_classes: int) -> Matrix:
+    """A column for each class, with NaN in all of them for a row without a label."""
+    sizes = np.where(codes >= 0, 1, n_classes)
+    starts, by_entry = np.append(0, np.cumsum(sizes)), np.repeat(codes, sizes)
+    columns = np.arange(starts[-1]) - np.repeat(starts[:-1] - codes.clip(min=0), sizes)
+    values = np.where(by_entry >= 0, 1.0, np.nan)
+    return sparse.csr_array((values, columns, starts), shape=(len(codes), n_classes))

@@ -35,7 +35,9 @@ class Source:
         self._convert: Callable[[Matrix], Any] = unchanged
 
     def __array__(self, *_: Any, **__: Any) -> Any:
-        raise ValueError("Rows that stay on disk work only with SOM, SOMClassifier and searches.")
+        raise ValueError(
+            "Rows that stay on disk work only with SOM, SOMClassifier, SOMRegressor and searches."
+        )
 
     def blocks(self) -> Iterator[Any]:
         for part in self.parts:

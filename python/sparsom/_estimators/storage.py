@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from sparsom._analysis.calibration import Calibration
+from sparsom._analysis.readout import Readout
 from sparsom._codebook.codebook import Codebook
 from sparsom._estimators import codebook_format
 from sparsom._support import parameters as check
@@ -18,9 +20,9 @@ from sparsom._types import Array
 from sparsom.grid import Grid
 
 FORMAT_VERSION = 2
-_KINDS = ("SOM", "SOMClassifier", "RankSOM", "MinSimilarity")
+_KINDS = ("SOM", "SOMClassifier", "SOMRegressor", "SOMOutlierDetector", "RankSOM", "MinSimilarity")
 #: Saved beside the parameters and the public fitted attributes.
-_PRIVATE_STATE = ("_codebook", "_ties", "_sklearn_output_config")
+_PRIVATE_STATE = ("_codebook", "_ties", "_readout", "_calibration", "_sklearn_output_config")
 
 
 class Saveable:
@@ -77,6 +79,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return value.item()
     if isinstance(value, list | range):
         return each(value)
+    if isinstance(value, Readout | Calibration):
+        return {type(value).__name__.lower(): each(value)}
     if isinstance(value, tuple):
         return {"tuple": each(value)}
     if isinstance(value, dict):
@@ -120,6 +124,8 @@ def _decode(value: Any, arrays: Any) -> Any:
 def _build_estimator(kind: str, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     if kind not in _KINDS:
         raise ValueError(f"it holds an unknown kind of model, {kind!r}")
+    if kind == "SOMClassifier":
+        parameters.setdefault("supervision", 0.0)  # older maps trained without the labels
     estimator = getattr(import_module("sparsom"), kind)(**parameters)
     vars(estimator).update(_from_format_1(kind, state) if "_network" in state else state)
     estimator._check_loaded()
@@ -164,6 +170,8 @@ _BUILDERS: dict[str, Any] = {
     "csr": _build_csr,
     "network": codebook_format.build_dense,
     "sparse_network": codebook_format.build_sparse,
+    "readout": Readout,
+    "calibration": Calibration,
     "estimator": _build_estimator,
     "random_state": _build_random_state,
     "generator": _build_generator,

@@ -1,0 +1,102 @@
+"""A regressor on top of a map."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_array, check_consistent_length
+
+from sparsom._analysis.readout import Readout
+from sparsom._data.sources import check_source
+from sparsom._data.validation import check_sample_weight
+from sparsom._estimators.base import revising
+from sparsom._estimators.predictor import Predictor, read_out
+from sparsom._support.arithmetic import inverse
+from sparsom._types import Array, Data, Indices
+from sparsom.som import SOM
+
+
+class SOMRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore[misc]
+    """A map that one or several numbers help to train, and a readout that predicts them.
+
+    It takes the parameters of :class:`SOM`, and one more.
+
+    Parameters
+    ----------
+    supervision : float
+        How much the targets count while the map trains, as a share of the spread of the rows.
+        0 trains the map without them.
+
+    Attributes
+    ----------
+    som_ : SOM
+        The map, of the features alone.
+    target_range_ : array of shape (2,) or (2, targets)
+        The least and the largest training target. Predictions stay between them.
+    """
+
+    target_range_: Array
+    _readout: Readout
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Train the map and the readout. A row with a None or NaN in ``y`` trains only the map."""
+        with revising(self) as new:
+            source, y = check_source(new, X, reset=True), _checked_targets(y)
+            check_consistent_length(range(source.shape[0]), y)
+            weights = check_sample_weight(sample_weight, len(y))
+            columns = y.reshape(len(y), -1)
+            known = _labelled(columns, weights)
+            mean = partial(np.average, axis=0, weights=None if weights is None else weights[known])
+            center = mean(columns[known])
+            # Every target counts alike, and together they have unit length.
+            scale = np.sqrt(mean((columns[known] - center) ** 2) * columns.shape[1])
+            targets = (columns - center) * inverse(scale)
+            trained = new._train_map(SOM(**new._map_parameters()), source, weights, targets)
+
+            known = _labelled(columns, trained.row_weights)
+            readout, _ = new._fit_readout(trained, targets, np.where(known, 0, -1))
+            new._readout = readout._replace(
+                coefficients=readout.coefficients * scale,
+                intercepts=readout.intercepts * scale + center,
+                prior=readout.prior * scale + center,
+            )
+            new.target_range_ = np.array([y[known].min(axis=0), y[known].max(axis=0)])
+        return self
+
+    def _check_loaded(self) -> None:
+        low, high = self.target_range_
+        if not np.all(low <= high):
+            raise ValueError("its targets have no range")
+        self._readout.check(self.som_.grid_.n_units, np.size(low))
+
+    def predict(self, X: Data) -> Array:
+        """``(rows,)`` or ``(rows, targets)``, as ``y`` was."""
+        source, codebook = self._searching(X)
+        values = read_out(self._readout, codebook, source, partial(_or_prior, self._readout.prior))
+        low, high = self.target_range_
+        return np.asarray(values.reshape(-1, *np.shape(low)).clip(low, high))
+
+
+def _or_prior(prior: Array, scores: Array, blank: Indices) -> Array:
+    scores[blank] = prior
+    return scores
+
+
+def _checked_targets(y: Any) -> Array:
+    if y is None:
+        raise ValueError("SOMRegressor requires y to be passed, but the target y is None.")
+    targets: Array = check_array(
+        y, ensure_2d=False, dtype=np.float64, ensure_all_finite="allow-nan", input_name="y"
+    )
+    if (abs(targets) > 1e100).any():
+        raise ValueError("y has a value above 1e100 in size. Scale it down.")
+    return targets
+
+
+def _labelled(targets: Array, weights: Array | None) -> Array:
+    """Whether each row has weight, and all of its targets."""
+    known: Array = ~np.isnan(targets).any(axis=1) & (True if weights is None else weights > 0)
+    if not known.any():
+        raise ValueError("No row can be learnt from: each has NaN in y, no weight, or no values.")
+    return known
