@@ -196,7 +196,10 @@ def _classes_and_codes(y: Data) -> tuple[Array, Indices]:
     # NumPy would turn a NaN in a list of strings into the class "nan".
     is_list = isinstance(y, list | tuple)
     labels = column_or_1d(np.array(y, dtype=object) if is_list else y, warn=True)
-    classes, codes = label_codes(labels)
+    try:
+        classes, codes = label_codes(labels)
+    except TypeError as error:
+        raise ValueError(f"y mixes labels that cannot be sorted together: {error}") from None
     if not len(classes):
         raise ValueError("No row has a label: y is None or NaN throughout.")
     if classes.dtype == object and (is_list or not isinstance(classes[0], str)):
