@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
 from sparsom._estimators.predictor import Predictor, read_out
 from sparsom._support.arithmetic import inverse, slices
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.som import SOM
 
@@ -113,7 +115,9 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             check_consistent_length(range(source.shape[0]), codes)
             weights = new._weighted_by_class(codes, check_sample_weight(sample_weight, len(codes)))
             n_classes = len(new.classes_)
-            targets = _indicators(codes, n_classes) if 1 < n_classes <= MOST_CLASSES else None
+            has_columns = 1 < n_classes <= MOST_CLASSES
+            is_supervised = new._checked_supervision() > 0 and has_columns
+            targets = _indicators(codes, n_classes) if is_supervised else None
             trained = new._train_map(SOM(**new._map_parameters()), source, weights, targets)
 
             som, codes = new.som_, np.where(trained.row_weights > 0, codes, -1)
@@ -124,7 +128,8 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             )
             sizes = np.bincount(codes[codes >= 0], minlength=n_classes)
             new._readout = new._calibration = None
-            if targets is not None and np.median(sizes[sizes > 0]) >= FEWEST_ROWS_PER_CLASS:
+            if has_columns and np.median(sizes[sizes > 0]) >= FEWEST_ROWS_PER_CLASS:
+                targets = _indicators(codes.clip(min=0), n_classes)  # only labelled rows are read
                 new._readout, held = new._fit_readout(trained, targets, codes, log_loss)
                 new._calibration = calibrate(held, sizes > 0)
         return self
@@ -163,7 +168,7 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
 
     def predict(self, X: Data) -> Array:
         """The most probable class: always one of ``classes_``."""
-        best = self._from_probabilities(X, partial(np.argmax, axis=1))
+        best = self._from_probabilities(X, methodcaller("argmax", axis=1))
         return np.asarray(self.classes_[best])
 
     def _from_probabilities(self, X: Data, keep: Callable[[Array], Array]) -> Array:
@@ -213,6 +218,8 @@ def _classes_and_codes(y: Data) -> tuple[Array, Indices]:
 def _indicators(codes: Indices, n_classes: int) -> Matrix:
     """A column for each class, with NaN in all of them for a row without a label."""
     sizes = np.where(codes >= 0, 1, n_classes)
+    what = f"Leaving {np.count_nonzero(codes < 0):,} rows open among {n_classes:,} classes"
+    require_memory(48 * sizes.sum(), what, "Use supervision=0, or fewer rows without a label.")
     starts, by_entry = np.append(0, np.cumsum(sizes)), np.repeat(codes, sizes)
     columns = np.arange(starts[-1]) - np.repeat(starts[:-1] - codes.clip(min=0), sizes)
     values = np.where(by_entry >= 0, 1.0, np.nan)

@@ -96,7 +96,9 @@ def _checked_targets(y: Any) -> Array:
 
 def _labelled(targets: Array, weights: Array | None) -> Array:
     """Whether each row has weight, and all of its targets."""
-    known: Array = ~np.isnan(targets).any(axis=1) & (True if weights is None else weights > 0)
+    known = np.asarray(~np.isnan(targets).any(axis=1))
+    if weights is not None:
+        known &= weights > 0
     if not known.any():
         raise ValueError("No row can be learnt from: each has NaN in y, no weight, or no values.")
     return known

@@ -7,6 +7,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from sparsom._analysis.readout_fit import HeldOut
+from sparsom._training.principal import one_blas_thread
 from sparsom._types import Array
 
 #: The variance of the prior on a bias. A class needs many held-out rows to get a large one.
@@ -50,7 +51,8 @@ def calibrate(held: HeldOut, possible: Array) -> Calibration:
 
     start = np.append(np.log(5), np.zeros(scores.shape[1]))
     bounds = [_LOG_SHARPNESS] + [(-np.inf, np.inf)] * scores.shape[1]
-    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    with one_blas_thread():
+        point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     biases = np.full(len(possible), -np.inf)
     biases[possible] = point[1:]
     return Calibration(float(np.exp(point[0])), biases)

@@ -11,16 +11,19 @@ from sparsom._analysis.ridge import Moments, Ridge
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.rows import to_dense
 from sparsom._data.sources import add_fields
-from sparsom._support.arithmetic import joined
+from sparsom._support.arithmetic import joined, slices
 from sparsom._types import Array, Indices, Matrix
 
 _FOLDS = 5
 #: No more folds are tried once this many rows have been held out, and none holds more.
 _ENOUGH_HELD_OUT = 3000
+#: With many targets, fewer rows are: each trial goes over all of their scores many times.
+_ENOUGH_SCORES = 400_000
 #: A fold is fitted to at most this many rows.
 _TRIAL_ROWS = 6000
 #: About the multiplications that the folds may take for each width. One fold is always tried.
 _TRIAL_WORK = 1e10
+_ROWS_AT_ONCE = 2048
 _WIDTHS = 4
 #: Penalties are the features' scatter times ten to the power of minus one of these.
 _DECADES = range(11)
@@ -82,7 +85,8 @@ def fit_readout(
     A row is part of the units of its own class, so with the real units it would look too easy.
     """
     folds = []
-    for fitted, held in _splits(len(examples.weights), pools.shape[0]):
+    n_rows, n_targets = examples.targets.shape
+    for fitted, held in _splits(n_rows, n_targets, pools.shape[0]):
         units = units_without(held)
         folds.append(_Fold(*(_measured(units, pools, examples.take(r)) for r in (fitted, held))))
     trials = each(partial(_best_penalty, folds, loss), _widths(folds))
@@ -92,24 +96,26 @@ def fit_readout(
     def moments_of(part: slice) -> Moments:
         return _moments(_measured(codebook, pools, examples.take(part)), best.width)
 
-    moments = reduce(add_fields, each(moments_of, row_parts(codebook, examples.matrix)))
+    parts = slices(len(examples.weights), _ROWS_AT_ONCE)
+    moments = reduce(add_fields, each(moments_of, parts))
     # The penalty stands for a prior on the coefficients, so it stays as rows are added.
     solution = Ridge(moments).solve(best.penalty)
     readout = Readout(pools, best.width, *solution, moments.targets / moments.weight)
     return readout, best.held
 
 
-def _splits(n_rows: int, n_pools: int) -> list[tuple[Indices, Indices]]:
+def _splits(n_rows: int, n_targets: int, n_pools: int) -> list[tuple[Indices, Indices]]:
     """The rows to fit and the rows to hold out, for each fold."""
     rows = np.arange(n_rows)
     if n_rows == 1:
         return [(rows, rows)]
+    enough = min(_ENOUGH_HELD_OUT, max(_ENOUGH_SCORES // n_targets, 200))
     work = n_pools**2 * (min(n_rows, _TRIAL_ROWS) + 4 * n_pools)
-    wanted = min(_FOLDS, n_rows, _TRIAL_WORK // work, -(-_ENOUGH_HELD_OUT * _FOLDS // n_rows))
+    wanted = min(_FOLDS, n_rows, _TRIAL_WORK // work, -(-enough * _FOLDS // n_rows))
     return [
         (
             _thinned(rows[rows % _FOLDS != fold], _TRIAL_ROWS),
-            _thinned(rows[fold::_FOLDS], _ENOUGH_HELD_OUT),
+            _thinned(rows[fold::_FOLDS], enough),
         )
         for fold in range(max(int(wanted), 1))
     ]

@@ -98,10 +98,8 @@ class Predictor(Saveable, MapSettings):
     ) -> SupervisedMap:
         """Fit ``som_``, with targets of about unit length, or without any."""
         supervision = self._checked_supervision()
-        if targets is None or not supervision:
-            trained = train_supervised(som, source, weights, None)
-        else:
-            trained = train_supervised(som, source, weights, supervision * targets)
+        scaled = supervision * targets if targets is not None and supervision else None
+        trained = train_supervised(som, source, weights, scaled)
         if hasattr(self, "feature_names_in_"):
             som.feature_names_in_ = self.feature_names_in_
         self.som_ = som
@@ -118,7 +116,7 @@ class Predictor(Saveable, MapSettings):
         n_units = som.grid_.n_units
         counts = label_counts(trained.winners, n_units, kinds, kinds.max() + 1, weights)
         hits = np.bincount(trained.winners, weights, n_units)
-        pools = pool_units(som.grid_, hits, counts.argmax(axis=1), np.count_nonzero(kinds >= 0))
+        pools = pool_units(som.grid_, hits, counts.argmax(axis=1), int((kinds >= 0).sum()))
 
         most = _affordable_rows(data, n_units, pools.shape[0])
         rng = check.generator(self.random_state)

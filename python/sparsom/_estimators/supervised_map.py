@@ -18,6 +18,7 @@ from sparsom._estimators.base import draft_of
 from sparsom._metric import Metric, metric_named
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import inverse
+from sparsom._training.principal import one_blas_thread
 from sparsom._training.start import checked_weights
 from sparsom._training.trainer import finished
 from sparsom._types import Array, Indices, Matrix
@@ -91,12 +92,13 @@ def train_supervised(
 def _spread(sample: Matrix, weights: Array, metric: Metric) -> float:
     """The root of the rows' mean squared distance to their mean."""
     sample = as_trained(sample, metric)
-    sums, counts = column_totals(sample, weights)
-    mean = sums * inverse(counts)
-    if sparse.issparse(sample):
-        total = weights @ squared_lengths(sample) - sums @ mean
-    else:
-        total = weights @ squared_lengths(sample - mean)
+    with one_blas_thread():
+        sums, counts = column_totals(sample, weights)
+        mean = sums * inverse(counts)
+        if sparse.issparse(sample):
+            total = weights @ squared_lengths(sample) - sums @ mean
+        else:
+            total = weights @ squared_lengths(sample - mean)
     return float(np.sqrt(max(total, 0) / weights.sum()))
 
 
