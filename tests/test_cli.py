@@ -129,3 +129,31 @@ def test_an_index_base_is_never_guessed_for_a_model(run):
     sparsom.load("m").fit(sparsom.io.read("train.svm").X).save("m")  # which forgets the recipe
     assert "zero_based" in run("predict m test.svm", status=1).replace("--zero-based", "zero_based")
     assert len(table(run("predict m test.svm --zero-based"))) == 1
+
+
+def test_a_regressor_and_a_detector(run):
+    rng = np.random.default_rng(0)
+    cars = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc"))
+    cars["speed"] = cars.a * 3 + cars.b**2
+    cars.loc[:19, "speed"], cars.loc[0, "c"] = np.nan, 30
+    cars.to_csv("cars.csv", index=False)
+    run("fit cars.csv -o m --model regressor --label speed")
+    assert abs(table(run("predict m cars.csv")).prediction - cars.speed).mean() < 0.3
+    assert json.loads(run("score m cars.csv --json"))["r2"] > 0.95
+    run("report m cars.csv -o page.html")
+    run("fit cars.csv -o m --model outliers --ignore speed --contamination 0.01")
+    rows = table(run("predict m cars.csv --clusters auto"))
+    assert (rows.outlier.sum(), rows.score.argmin()) == (4, 0)
+    assert json.loads(run("score m cars.csv --json"))["share_of_outliers"] == 0.01
+    run("export m -o m.cod")
+    assert "PASSED" in run("verify cars.csv --model outliers --ignore speed --epochs 2")
+
+
+def test_rows_without_a_label_train_only_the_map(run):
+    X, groups = blobs(300)
+    rows = pd.DataFrame(X).add_prefix("f").assign(label=np.array(list("wxyz"))[groups])
+    rows.loc[100:, "label"] = None
+    rows.to_csv("some.csv", index=False)
+    run("fit some.csv -o m --model classifier --class-weight balanced")
+    assert adjusted_rand_score(groups, table(run("predict m some.csv"))["class"]) > 0.95
+    assert json.loads(run("score m some.csv --json"))["accuracy"] > 0.95

@@ -6,8 +6,6 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from problems import blobs, documents, problems
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 from sparsom import SOM
 from sparsom.grid import Grid
@@ -106,7 +104,6 @@ def test_clusters_find_the_groups_on_any_grid(settings, width):
     X, groups = blobs(width=width)
     som = SOM((8, 10), random_state=0, **settings).fit(X)
     assert adjusted_rand_score(groups, som.cluster(4)[som.predict(X)]) > 0.95
-
 
 
 def test_auto_shape():

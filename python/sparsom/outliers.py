@@ -103,8 +103,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
         with revising(self) as new:
             share, source = new._share_to_flag(), check_source(new, X, reset=True)
             weights = check_sample_weight(sample_weight, source.shape[0])
-            settings = {name: getattr(new, name) for name in MapSettings().get_params()}
-            new.som_ = som = SOM(**settings).fit(source, sample_weight=weights)
+            new.som_ = som = SOM(**new._map_parameters()).fit(source, sample_weight=weights)
             if not (som._counted_units(None) >= 0)[... if weights is None else weights > 0].any():
                 raise ValueError(
                     "Every value in X is missing, or zero under the cosine, "

@@ -163,7 +163,9 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
                     f"(n_samples={data.n_rows})."
                 )
             if automatic:
-                self.cluster_scores_ = scores = self._count_scores(matrix, weights, n_distinct, count, rng)
+                self.cluster_scores_ = scores = self._count_scores(
+                    matrix, weights, n_distinct, count, rng
+                )
                 count = min(max(scores, key=scores.__getitem__, default=1), n_distinct)
             given = ClassTree(data, count, metric, rng).means(count) if init == "ward" else None
         start = Start(data, Grid(1, count), metric, rng, wants_sparse=False)
@@ -172,7 +174,12 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         return start.samples() if self.init == "samples" else start.uniform()
 
     def _count_scores(
-        self, matrix: Matrix, weights: Array | None, n_distinct: int, most: int, rng: np.random.Generator
+        self,
+        matrix: Matrix,
+        weights: Array | None,
+        n_distinct: int,
+        most: int,
+        rng: np.random.Generator,
     ) -> dict[int, float]:
         """The clarity of each count, as ``SOM.cluster`` finds it on a map of the rows."""
         rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)

@@ -347,7 +347,7 @@ class SOM(NetworkEstimator, MapSettings):
         return clusters.Clustering(codebook, self._ties, rows, most)
 
     def impute(self, X: Data) -> Data:
-        """A copy of ``X`` with each NaN filled from the nearest units, outside ``unseen_features_``."""
+        """A copy of ``X`` with each NaN filled from the nearest units, but in unseen columns."""
         matrix = self._check(X)
         filled = imputation.impute(self._fitted(), matrix, self.unseen_features_, self.memory_)
         if hasattr(X, "iloc"):

@@ -12,7 +12,7 @@ from sparsom._backends.rust_backend import simd_level
 from sparsom._backends.structures import Query
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.validation import check_matrix, check_sample_weight
-from sparsom._estimators.predictor import Predictor
+from sparsom._estimators.settings import MapSettings
 from sparsom._native import search_strategies
 from sparsom._support import parameters as check
 from sparsom._types import Data, Matrix
@@ -66,7 +66,7 @@ def verify(
     weights = check_sample_weight(sample_weight, matrix.shape[0])
     picked = slice(None, None, -(-matrix.shape[0] // check.count("max_rows", max_rows)))
     matrix, fit = matrix[picked], {} if weights is None else {"sample_weight": weights[picked]}
-    if estimator is None or isinstance(estimator, Predictor):
+    if estimator is None or isinstance(estimator, MapSettings):
         estimator = SOM(**{"random_state": 0} if estimator is None else estimator._map_parameters())
     checked = CheckedBackend(choose_backend("rust", estimator.n_threads))
     estimator = clone(estimator).set_params(backend=checked).fit(matrix, **fit)

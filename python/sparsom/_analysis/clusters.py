@@ -20,7 +20,7 @@ _ROWS_PER_UNIT_FOR_TIES = 1.5
 _LEAST_TIE = 0.02
 #: An island is a stray if it has fewer rows than this, and less than this share of all.
 _STRAY_ROWS, _STRAY_SHARE = 8, 0.05
-#: Strays can be clusters only if they stand out this many times as much as the remaining ones.
+#: Strays can be clusters only if their squared distance is this many times that of the others.
 _STANDING_OUT = 3
 #: Fewer rows than this are no group, unless they have this share of the main rows' scatter.
 _GROUP_ROWS, _FAR_SHARE = 2.5, 0.1
@@ -113,11 +113,12 @@ class Clustering:
         is_main[self._used[self._is_main]] = True
         separations = unit_geometry.nearest_units(self._codebook, units, is_main, 1)[0][:, 0]
         islands, places = np.unique(self._islands[~self._is_main], return_inverse=True)
+        sizes, scatter = np.bincount(places, self._rows[units]), self._main_scatter()
         errors = np.bincount(places, self._rows[units] * separations)
-        scatter, sizes = self._main_scatter(), np.bincount(places, self._rows[units])
-        errors[(sizes < _GROUP_ROWS) & (errors < _FAR_SHARE * scatter)] = 0
-        order = np.argsort(-errors, kind="stable")
-        errors = np.append(errors[order], 0)
+        order = np.argsort(-errors / sizes, kind="stable")
+        errors, sizes = errors[order], sizes[order]
+        remoteness = np.append(errors / sizes, 0)
+        may_keep = (sizes >= _GROUP_ROWS) | (errors > _FAR_SHARE * scatter)
 
         def clarity(kept: int) -> float:
             if kept < count - 1:
@@ -128,7 +129,7 @@ class Clustering:
         options = [
             kept
             for kept in range(1, min(len(islands), count - self._n_main_islands) + 1)
-            if errors[kept - 1] > _STANDING_OUT * errors[kept]
+            if may_keep[:kept].all() and remoteness[kept - 1] > _STANDING_OUT * remoteness[kept]
         ]
         return np.asarray(islands[order[: max([0, *options], key=clarity)]])
 

@@ -24,7 +24,7 @@ def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Arra
     """A filled copy. The ``unseen`` columns have no trained weights, so their gaps stay."""
     filled, known = matrix.copy(), with_gaps_in(matrix, unseen)
     gaps = np.isnan(values_of(matrix)) & ~_in_columns(matrix, unseen)
-    rows, columns = [at[gaps] for at in matrix.tocoo().coords] if gaps.ndim == 1 else gaps.nonzero()
+    rows, columns = _places(matrix, gaps)
     # A blank row is equally near to all units.
     blank = np.isin(rows, blank_rows(known, codebook.metric))
     guesses = np.zeros(len(rows))
@@ -33,6 +33,25 @@ def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Arra
     guesses[~blank] = _guesses(codebook, known, rows[~blank], columns[~blank])
     values_of(filled)[gaps] = guesses
     return filled
+
+
+def fill_from_winners(codebook: Codebook, matrix: Matrix) -> Matrix:
+    """A rougher filled copy, for the price of one search."""
+    filled, gaps = matrix.copy(), np.isnan(values_of(matrix))
+    rows, columns = _places(matrix, gaps)
+    guesses = codebook.at(codebook.winners(matrix)[rows], columns).astype(np.float64)
+    absent = np.bincount(rows, guesses**2, matrix.shape[0])
+    values_of(filled)[gaps] = (
+        guesses * codebook.metric.stretch(squared_lengths(matrix), absent)[rows]
+    )
+    return filled
+
+
+def _places(matrix: Matrix, marked: Array) -> tuple[Indices, ...]:
+    """The rows and the columns of the marked values."""
+    if sparse.issparse(matrix):
+        return tuple(axis[marked] for axis in matrix.tocoo().coords)
+    return marked.nonzero()
 
 
 def with_gaps_in(matrix: Matrix, columns: Indices) -> Matrix:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsom._analysis.summaries import impute
+from sparsom._analysis.imputation import fill_from_winners
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.blanks import blank_rows
 from sparsom._data.rows import values_of
@@ -61,7 +61,8 @@ def separations(codebook: Codebook, pools: Matrix, matrix: Matrix) -> Array:
     But for a constant, that is its squared distance to their centre.
     """
     if np.isnan(values_of(matrix)).any():
-        matrix = impute(codebook, matrix)  # or a gap would bring the row nearer to every unit
+        # A gap would bring the row nearer to every unit.
+        matrix = fill_from_winners(codebook, matrix)
     distances = codebook.distances(matrix)
     if pools.nnz == pools.shape[0]:
         return codebook.metric.separation(distances.take(pools.indices, axis=1))

@@ -8,12 +8,12 @@ from scipy import sparse
 
 from sparsom._analysis import groups
 from sparsom._codebook.codebook import Codebook
-from sparsom._data.rows import squared_lengths, to_dense, values_of
+from sparsom._data.rows import to_dense
 from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._support.machine import require_memory
-from sparsom._types import Array, Data, Indices, Matrix
+from sparsom._types import Array, Data, Indices
 from sparsom.grid import Grid
 
 _CACHED_VALUES = 1 << 17

@@ -82,10 +82,6 @@ class Predictor(Saveable, MapSettings):
         )
         self.supervision = supervision
 
-    def _map_parameters(self) -> dict[str, Any]:
-        """Those that a ``SOM`` takes."""
-        return {name: getattr(self, name) for name in MapSettings._get_param_names()}
-
     def _checked_supervision(self) -> float:
         if not (isinstance(self.supervision, Real) and 0 <= float(self.supervision) <= 1000):
             raise ValueError(

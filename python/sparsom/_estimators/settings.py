@@ -64,6 +64,10 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
+    def _map_parameters(self) -> dict[str, Any]:
+        """Those that a ``SOM`` takes."""
+        return {name: getattr(self, name) for name in MapSettings._get_param_names()}
+
     def _make_grid(self, n_rows: int, bytes_per_unit: int) -> Grid:
         hexagonal = check.choice("grid", self.grid, "rect", "hex") == "hex"
         toroidal = check.flag("toroidal", self.toroidal)

@@ -12,10 +12,11 @@ EXAMPLES = {
         "fit articles/ -o articles.som",
         "fit cells.csv -o cells.som --standardize --shape 20x30 --grid hex",
         "fit train.svm -o digits.som --model classifier",
+        "fit cars.csv -o cars.som --model regressor --label mpg --standardize",
         "fit abstracts.txt -o topics.som --model rank --clusters auto",
     ),
     "predict": (
-        "write each row's unit, cluster or class as CSV",
+        "write each row's unit, cluster and prediction as CSV",
         "predict cells.som new.csv --clusters 5 -o rows.csv",
     ),
     "score": ("print how well a model fits data", "score digits.som test.svm --json"),
@@ -53,6 +54,10 @@ def shape(text: str) -> tuple[int, int] | str:
 
 def count(text: str) -> int | str:
     return text if text == "auto" else int(text)
+
+
+def share(text: str) -> float | str:
+    return text if text == "auto" else float(text)
 
 
 def ranks(text: str) -> int | None:
@@ -141,7 +146,11 @@ def _add_geometry(group: Any) -> None:
 def _add_training(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("training")
     add = group.add_argument
-    add("--model", choices=["map", "classifier", "rank"], help="default: map")
+    add(
+        "--model",
+        choices=["map", "classifier", "regressor", "outliers", "rank"],
+        help="default: map",
+    )
     add("--standardize", action="store_true", help="give every column the same spread")
     add("--dtype", choices=["float32", "float64"], help="default: float32 for text and most LIBSVM")
     add("--shape", type=shape, metavar="ROWSxCOLS", help="default: from the number of rows")
@@ -158,6 +167,10 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add("--shuffle", action=argparse.BooleanOptionalAction)
     add("--backend", choices=["rust", "numpy"])
     add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")
+    add = command.add_argument_group("with --model classifier, regressor or outliers").add_argument
+    add("--supervision", type=float, metavar="WEIGHT", help="0 trains the map without the labels")
+    add("--class-weight", choices=["balanced"], help="let rare classes count as much as others")
+    add("--contamination", type=share, metavar="SHARE", help="of outliers (default: auto)")
     add = command.add_argument_group("with --model rank").add_argument
     add("--clusters", dest="n_clusters", type=count, metavar="N", help="default: auto")
     add("--ranks", dest="n_ranks", type=ranks, metavar="N", help="a number or all (default: 3)")

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from sparsom._data.validation import MAX_WIDTH
+from sparsom._maps import Model, map_of
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array, Data
-from sparsom.classifier import SOMClassifier
 from sparsom.io.dataset import SIZE_PER_VALUE, is_hollow
 from sparsom.som import SOM
 
@@ -27,7 +26,7 @@ _MOST_PADDED_NUMBERS = 2**30
 
 
 def export_map(
-    som: SOM | SOMClassifier,
+    som: Model,
     path: PathLike,
     X: Data = None,
     *,
@@ -40,10 +39,7 @@ def export_map(
     to those seen in ``fit``.
     """
     suffix = _suffix(path, (".cod", ".wts", ".umx", ".bm"), "write")
-    if not isinstance(som, SOM | SOMClassifier):
-        raise TypeError(f"Expected a SOM or a SOMClassifier, not {type(som).__name__}.")
-    check_is_fitted(som)
-    som = som.som_ if isinstance(som, SOMClassifier) else som
+    som = map_of(som)
     if suffix in (".cod", ".wts"):
         _check_padding(som, suffix)
     rows, cols = som.shape_

@@ -9,9 +9,9 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
+from sparsom._maps import Model, map_of
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Data
-from sparsom.plot._inputs import Model, map_of
 from sparsom.plot._page_data import page_data
 
 

@@ -1,25 +1,13 @@
 """Checks what the pictures and the explorer are given."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from sparsom._analysis.summaries import label_codes, label_counts
 from sparsom._data import validation
 from sparsom._types import Array, Data, Indices, Matrix
-from sparsom.classifier import SOMClassifier
 from sparsom.som import SOM
-
-Model: TypeAlias = SOM | SOMClassifier
-
-
-def map_of(model: Model) -> SOM:
-    """The fitted map of a model."""
-    if not isinstance(model, SOM | SOMClassifier):
-        raise TypeError(f"Expected a SOM or a SOMClassifier, not {type(model).__name__}.")
-    check_is_fitted(model)
-    return model.som_ if isinstance(model, SOMClassifier) else model
 
 
 def one_each(name: str, values: Data, count: int, of: str = "rows") -> Array:

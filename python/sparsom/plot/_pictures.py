@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from sparsom._maps import Model, map_of
 from sparsom._support import parameters as check
 from sparsom._types import Array, Data
 from sparsom.classifier import SOMClassifier
 from sparsom.plot import _drawing as draw
 from sparsom.plot import _inputs, _shapes
 from sparsom.plot._drawing import Axes
-from sparsom.plot._inputs import Model, map_of
 from sparsom.plot._regions import Regions
 from sparsom.plot._traits import region_names
 from sparsom.som import SOM

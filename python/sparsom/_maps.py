@@ -1,0 +1,21 @@
+"""The estimators that have a map."""
+
+from typing import TypeAlias
+
+from sklearn.utils.validation import check_is_fitted
+
+from sparsom._estimators.predictor import Predictor
+from sparsom.outliers import SOMOutlierDetector
+from sparsom.som import SOM
+
+Model: TypeAlias = SOM | Predictor | SOMOutlierDetector
+
+
+def map_of(model: Model) -> SOM:
+    """The fitted map of a model."""
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"Expected a SOM, or an estimator that has one, not {type(model).__name__}."
+        )
+    check_is_fitted(model)
+    return model if isinstance(model, SOM) else model.som_
