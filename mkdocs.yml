@@ -33,6 +33,10 @@ nav:
   - Using it:
       - settings.md
       - recipes.md
+      - clusters.md
+      - profiles.md
+      - predicting.md
+      - outliers.md
       - clustering.md
       - pictures.md
       - sizing.md

@@ -21,13 +21,9 @@ def timed_fit(X, sample_weight=None, **settings):
     return best_time(lambda: som.fit(X, sample_weight=sample_weight))
 
 
-def quality(name, train, test, runs):
-    metric = "cosine" if name in TEXT else "euclidean"
-    classifiers = (SOMClassifier((30, 40), metric=metric, random_state=s) for s in range(runs))
-    accuracy = [100 * classifier.fit(*train).score(*test) for classifier in classifiers]
+def quality(train, test):
     (default, seconds), (protocol, baseline) = timed_fit(train[0]), timed_fit(train[0], **PROTOCOL)
     return (
-        f"{np.mean(accuracy):.1f} ± {np.std(accuracy):.1f}",
         ", ".join(f"{som.quantization_error(test[0]):.3f}" for som in (default, protocol)),
         ", ".join(f"{som.topographic_error(test[0]):.2f}" for som in (default, protocol)),
         f"{seconds / baseline:.1f}x",
@@ -65,7 +61,7 @@ def held_out(X, y, metric):
     protocol = SOM(
         shape, metric=metric, random_state=0, **PROTOCOL | {"radius": (shape[0] / 2, 0.5)}
     )
-    maps = (classifier.som_, protocol.fit(X[~test]))
+    maps = (SOM(metric=metric, random_state=0).fit(X[~test]), protocol.fit(X[~test]))
     neighbors = KNeighborsClassifier(metric=metric).fit(X[~test], y[~test])
     return (
         ", ".join(
@@ -79,13 +75,12 @@ def held_out(X, y, metric):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds NAME.train.svm.xz and NAME.test.svm.xz")
-    parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     data = {name: read_split(options.folder, name) for name in NAMES}
     errors = [f"{kind} error: default, protocol" for kind in ("quantization", "topographic")]
-    print_header("data", "accuracy", *errors, "time over protocol")
+    print_header("data", *errors, "time over protocol")
     for name, (train, test) in data.items():
-        print_row(name, *quality(name, train, test, options.runs))
+        print_row(name, *quality(train, test))
     print()
     print_header("data", "accuracy: ours, 5 nearest rows", *errors)
     for name, *problem in other_data(*data["news20"][0]):
