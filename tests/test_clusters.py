@@ -11,7 +11,7 @@ from problems import blobs, planted_topics
 from sklearn.datasets import load_breast_cancer, load_iris, make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
-from sparsom import SOM
+from sparsom import SOM, RankSOM
 from sparsom.cli import main
 
 
@@ -47,6 +47,18 @@ def test_blobs_of_very_different_sizes(sizes, spreads, seed):
     assert_array_equal(som.cluster(len(sizes))[som.labels_], labels)
 
 
+def test_a_far_row_costs_the_rank_network_no_class():
+    X = np.vstack([far_blobs([100] * 3, gap=10)[0], [[-999, -999]]])
+    assert sorted(np.bincount(RankSOM(random_state=0).fit_predict(X))) == [1, 100, 100, 100]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rounded_and_repeated_rows(seed):
+    X, labels = far_blobs([1000] * 3, seed=seed)
+    for rows in (X.round(), np.repeat(X[::100], 100, axis=0)):
+        assert score(SOM(random_state=seed).fit(rows), labels, "auto") == 1
+
+
 def test_rings_and_their_count():
     X, labels = make_circles(800, noise=0.04, factor=0.5, random_state=0)
     assert score(SOM(random_state=0).fit(X), labels, "auto") == 1
@@ -71,7 +83,7 @@ def test_every_cluster_has_rows_and_they_are_numbered_by_size():
         assert len(sizes) == count
         assert sizes.min() > 0
         assert (np.diff(sizes) <= 0).all()
-    with pytest.warns(UserWarning, match=f"Only {with_rows} units have rows"):
+    with pytest.warns(UserWarning, match=f"There are {with_rows} clusters"):
         assert som.cluster(with_rows + 1).max() == with_rows - 1
 
 

@@ -324,7 +324,8 @@ class SOM(NetworkEstimator, MapSettings):
         """Each unit's cluster, numbered from the largest. ``cluster()[predict(X)]`` labels rows.
 
         Clusters follow the training rows, and each has some. "auto" takes the clearest count up
-        to 40. A cluster need not be connected on the grid.
+        to 40. A cluster need not be connected on the grid. Blank rows belong to none, though
+        ``predict`` puts them at unit 0.
         """
         if isinstance(n_clusters, str) and n_clusters == "auto":
             clustering = self._clustering(clusters.MOST_AUTOMATIC)
@@ -333,8 +334,8 @@ class SOM(NetworkEstimator, MapSettings):
         clustering = self._clustering(max(count, clusters.MOST_AUTOMATIC))
         if count > clustering.most_possible:
             warnings.warn(
-                f"Only {clustering.most_possible} units have rows, so there are no more clusters "
-                f"than that, and not {count}.",
+                f"There are {clustering.most_possible} clusters and not {count}, as no more units "
+                "have rows.",
                 stacklevel=2,
             )
         return clustering.labels(min(count, clustering.most_possible))

@@ -1,6 +1,7 @@
 """Groups of units that follow the rows. ``docs/clusters.md`` gives the method and its reasons."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
@@ -11,11 +12,13 @@ from sparsom._analysis import unit_geometry
 from sparsom._analysis.spectral import Spectrum, membership
 from sparsom._analysis.ties import Ties, tie_graph
 from sparsom._codebook.codebook import Codebook
-from sparsom._types import Array, Indices
+from sparsom._types import Array, Indices, Matrix
 
 MOST_AUTOMATIC = 40
 #: With fewer rows than this for each unit, most of a row's nearest units are empty.
 _ROWS_PER_UNIT_FOR_TIES = 1.5
+#: With fewer units than this on the mean island, the ties have fallen apart.
+_UNITS_PER_ISLAND = 3
 #: Units that share less than this part of a row are not connected.
 _LEAST_TIE = 0.02
 #: An island is a stray if it has fewer rows than this, and less than this share of all.
@@ -24,6 +27,19 @@ _STRAY_ROWS, _STRAY_SHARE = 8, 0.05
 _STANDING_OUT = 3
 #: Fewer rows than this are no group, unless they have this share of the main rows' scatter.
 _GROUP_ROWS, _FAR_SHARE = 2.5, 0.1
+
+
+class _Strays(NamedTuple):
+    """The stray islands, the most remote first."""
+
+    islands: Indices
+    sizes: Array
+    #: The sum of their rows' squared distances to the main units.
+    errors: Array
+
+
+def _islands_of(graph: Matrix) -> Indices:
+    return np.asarray(connected_components(graph > _LEAST_TIE, directed=False)[1])
 
 
 class Clustering:
@@ -37,15 +53,28 @@ class Clustering:
         if len(used) == 1:
             self._islands, self._is_main = np.zeros(1, dtype=int), np.ones(1, dtype=bool)
             return
-        if ties is None or rows.sum() < _ROWS_PER_UNIT_FOR_TIES * codebook.n_units:
-            self._graph = unit_geometry.neighbor_graph(codebook, rows)[used][:, used]
-        else:
-            self._graph = tie_graph(ties, codebook)[used][:, used]
-        self._islands = connected_components(self._graph > _LEAST_TIE, directed=False)[1]
+        self._graph = self._choose_graph(ties)
+        self._islands = _islands_of(self._graph)
         sizes = np.bincount(self._islands, rows[used])[self._islands]
         self._is_main = sizes >= min(_STRAY_ROWS, _STRAY_SHARE * rows.sum())
         if rows[used][self._is_main].sum() < rows.sum() / 2:  # strays are not the rule
             self._is_main[:] = True
+
+    def _choose_graph(self, ties: Ties | None) -> Matrix:
+        """Among the units with rows."""
+        codebook, rows, used = self._codebook, self._rows, self._used
+        if ties is None or rows.sum() < _ROWS_PER_UNIT_FOR_TIES * codebook.n_units:
+            return unit_geometry.neighbor_graph(codebook, rows)[used][:, used]
+        by_rows = tie_graph(ties, codebook)[used][:, used]
+        n_islands = _islands_of(by_rows).max() + 1
+        if n_islands * _UNITS_PER_ISLAND <= len(used):
+            return by_rows
+        # Rows that are repeated, as rounded ones are, sit on their units and tie nothing. Their
+        # islands are the clusters only if they are few, and form no groups by distance.
+        by_distance = unit_geometry.neighbor_graph(codebook, rows)[used][:, used]
+        return (
+            by_distance if n_islands > MOST_AUTOMATIC or _islands_of(by_distance).any() else by_rows
+        )
 
     @property
     def most_possible(self) -> int:
@@ -105,18 +134,26 @@ class Clustering:
         tree = linkage(squareform(gaps, checks=False), "ward")
         return np.asarray(cut_tree(tree, count)[islands, 0])
 
-    def _strays_to_keep(self, count: int) -> Indices:
-        """The stray islands that get clusters, as the main units divide more clearly into fewer."""
-        if self._is_main.all() or count <= self._n_main_islands:
-            return np.arange(0)
+    def count_far_strays(self) -> int:
+        """Those so far off that a method of least squares would spend a cluster on each."""
+        if self._is_main.all():
+            return 0
+        return int(np.count_nonzero(self._strays().errors > _FAR_SHARE * self._main_scatter()))
+
+    def _strays(self) -> _Strays:
         units, is_main = self._used[~self._is_main], np.zeros(len(self._rows), dtype=bool)
         is_main[self._used[self._is_main]] = True
         separations = unit_geometry.nearest_units(self._codebook, units, is_main, 1)[0][:, 0]
         islands, places = np.unique(self._islands[~self._is_main], return_inverse=True)
-        sizes, scatter = np.bincount(places, self._rows[units]), self._main_scatter()
-        errors = np.bincount(places, self._rows[units] * separations)
+        sizes, errors = (np.bincount(places, self._rows[units] * of) for of in (1, separations))
         order = np.argsort(-errors / sizes, kind="stable")
-        errors, sizes = errors[order], sizes[order]
+        return _Strays(islands[order], sizes[order], errors[order])
+
+    def _strays_to_keep(self, count: int) -> Indices:
+        """The stray islands that get clusters, as the main units divide more clearly into fewer."""
+        if self._is_main.all() or count <= self._n_main_islands:
+            return np.arange(0)
+        (islands, sizes, errors), scatter = self._strays(), self._main_scatter()
         remoteness = np.append(errors / sizes, 0)
         may_keep = (sizes >= _GROUP_ROWS) | (errors > _FAR_SHARE * scatter)
 
@@ -131,7 +168,7 @@ class Clustering:
             for kept in range(1, min(len(islands), count - self._n_main_islands) + 1)
             if may_keep[:kept].all() and remoteness[kept - 1] > _STANDING_OUT * remoteness[kept]
         ]
-        return np.asarray(islands[order[: max([0, *options], key=clarity)]])
+        return np.asarray(islands[: max([0, *options], key=clarity)])
 
     def _main_scatter(self) -> float:
         """About the sum of the squared distances of the main units' rows from their middle."""
