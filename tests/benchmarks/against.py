@@ -5,6 +5,7 @@ Each installation runs in a process of its own, and the two take turns on every 
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 import time
@@ -48,7 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds NAME.train.svm.xz")
     parser.add_argument("python", help="the other installation's interpreter")
-    parser.add_argument("--only", default="", help="cells whose job and data contain this")
+    parser.add_argument("--only", default="", help="a pattern for the job and the data")
     options = parser.parse_args()
     if options.python == "serve":
         return serve(options.folder)
@@ -64,7 +65,7 @@ def main():
 
     print_header("job", "data", "map", "type", "s", "other s", "time over other's", "error over it")
     for number, (job, name, shape, dtype) in enumerate(CELLS):
-        if options.only in f"{job} {name}":
+        if re.search(options.only, f"{job} {name}"):
             turns = [[ask(server, number) for server in servers] for _ in range(TURNS)]
             (ours, error), (theirs, their_error) = map(min, zip(*turns, strict=True))
             figures = (f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2f}")

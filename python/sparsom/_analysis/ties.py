@@ -18,7 +18,7 @@ from sparsom._support.arithmetic import inverse, joined
 from sparsom._types import Array, Indices, Matrix
 
 #: A row remembers this many units, and is shared among the first few of them that have rows.
-_UNITS_FOUND, _UNITS_SHARING = 8, 5
+_UNITS_FOUND, _UNITS_SHARING = 6, 5
 #: A map keeps the nearest units of about this many rows for each unit, and of at most twice that.
 _ROWS_PER_UNIT = 16
 #: A unit's tie with itself loses this many rows, up to this share of it. Otherwise a few odd rows
@@ -26,7 +26,10 @@ _ROWS_PER_UNIT = 16
 _OWN_ROWS_IGNORED, _OWN_SHARE_IGNORED = 8, 0.9
 #: A unit's own width is at most these shares of its rows' spread and of their gaps.
 _WIDTH_PER_SPREAD, _WIDTH_PER_GAP = 2, 0.15
-_GOLDEN_RATIO = 0.6180339887498949
+#: Up to this many times as many rows as are kept, one search finds every row's runners-up.
+_SEARCHED_WHOLE = 3
+#: 2^32 over the golden ratio. Its multiples, wrapping round, fill the range evenly.
+_GOLDEN_STEP = np.uint32(2654435769)
 
 
 class Ties(NamedTuple):
@@ -60,20 +63,28 @@ def _label_block(
 ) -> tuple[Indices, Indices, Array]:
     n_units, backend = codebook.n_units, codebook.backend
     query = Query(min(_UNITS_FOUND, n_units))
-    if len(rows) <= quota * n_units:
+    if len(rows) <= _SEARCHED_WHOLE * quota * n_units:
         distances, units, _ = backend.nearest(codebook.weights, rows, query)
         winners = units[:, 0].copy()
-        if sample_weight is not None:
-            distances, units = distances[sample_weight > 0], units[sample_weight > 0]
+        if sample_weight is not None or len(rows) > quota * n_units:
+            picked = _some_of_each_unit(winners, sample_weight, quota)
+            distances, units = distances[picked], units[picked]
     else:
-        # Runners-up cost several times what a winner does, so only some rows of each unit get them.
+        # Runners-up cost more than a winner does, so among many rows only the kept ones get them.
         winners = codebook.winners_of_rows(rows)
-        counts = np.bincount(winners, None if sample_weight is None else sample_weight > 0, n_units)
-        spread = np.arange(len(rows)) * _GOLDEN_RATIO
-        is_picked = spread - np.floor(spread) < (quota * inverse(counts))[winners]
-        picked = np.flatnonzero(is_picked if sample_weight is None else is_picked * sample_weight)
+        picked = _some_of_each_unit(winners, sample_weight, quota)
         distances, units, _ = backend.nearest(codebook.weights, rows.take(picked), query)
     return winners, units.astype(np.min_scalar_type(n_units)), distances.astype(codebook.dtype)
+
+
+def _some_of_each_unit(winners: Indices, sample_weight: Array | None, quota: float) -> Indices:
+    """About ``quota`` rows with weight from each unit, spread evenly and without chance."""
+    rows = None if sample_weight is None else np.flatnonzero(sample_weight)
+    winners = winners if rows is None else winners[rows]
+    limits = ((quota * inverse(np.bincount(winners))).clip(max=1) * (2**32 - 1)).astype(np.uint32)
+    spread = np.arange(len(winners), dtype=np.uint32) * _GOLDEN_STEP
+    picked = np.flatnonzero(spread <= limits.take(winners))
+    return picked if rows is None else rows[picked]
 
 
 def tie_graph(ties: Ties, codebook: Codebook) -> Matrix:

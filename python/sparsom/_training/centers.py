@@ -33,7 +33,10 @@ def far_centers(sample: Matrix, weights: Array, places: Array, metric: Metric) -
         # Centred, so that expanded distances keep their digits.
         rows = sample if sparse.issparse(sample) else sample - sample.mean(axis=0)
         norms = squared_lengths(rows)
-        labels = _farthest_first(rows, norms, n_units)
+        labels, farthest = _farthest_first(rows, norms, n_units)
+        # Once every far cluster has a seed, the farthest row is suddenly much nearer.
+        if farthest[-1] * _FAR > farthest[int(_CLUSTERS_PER_UNIT * n_units) // 2]:
+            return None
         for _ in range(_STEPS):
             squared = _squared_distances(rows, norms, _means(rows, weights, labels, n_units))
             squared[:, np.bincount(labels, minlength=n_units) == 0] = np.inf
@@ -54,15 +57,20 @@ def _squared_distances(rows: Matrix, norms: Array, centers: Matrix) -> Array:
     return np.asarray((norms[:, None] + squared_lengths(centers) - 2 * dots).clip(0))
 
 
-def _farthest_first(rows: Matrix, norms: Array, count: int) -> Indices:
-    """Each row's seed. No far cluster gets a second seed before every other has its first."""
+def _farthest_first(rows: Matrix, norms: Array, count: int) -> tuple[Indices, list[float]]:
+    """Each row's seed, and after each seed the largest squared distance to any.
+
+    No far cluster gets a second seed before every other has its first.
+    """
+    farthest = []
     labels, nearest = np.zeros(len(norms), np.int64), np.full(len(norms), np.inf)
     for label in range(count):
         seed = int(nearest.argmax())
-        squared = _squared_distances(rows, norms, to_dense(rows[seed : seed + 1]))[:, 0]
+        squared = norms + norms[seed] - 2 * (rows @ to_dense(rows[seed : seed + 1])[0])
         labels[squared < nearest] = label
         nearest = np.minimum(nearest, squared)
-    return labels
+        farthest.append(float(nearest.max()))
+    return labels, farthest
 
 
 def _means(rows: Matrix, weights: Array, labels: Indices, count: int) -> Matrix:

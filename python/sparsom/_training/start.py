@@ -100,7 +100,7 @@ class Start:
         data, n_units = self.data, self.grid.n_units
         if not 1 < n_units <= min(_MOST_CENTERS, data.n_weighted):
             return None
-        narrow = min(_PCA_ROWS, _PCA_VALUES // len(data.layout.columns))
+        narrow = min(_PCA_ROWS // 2, _PCA_VALUES // len(data.layout.columns))
         # With a generator of its own, looking changes nothing in a map that has no use for it.
         rng = np.random.default_rng(0)
         picked, row_weights = data.draw(max(_ROWS_PER_CENTER * n_units, narrow), rng)

@@ -52,7 +52,12 @@ impl<T: Real> Estimates<'_, T> {
     /// Whether this estimate is good enough to be given out as a distance.
     #[inline(always)]
     pub fn may_report(&self, measure: f64) -> bool {
-        self.suits_precision && self.bound.error < (REPORTED_ERROR - self.bound.relative) * measure
+        self.suits_precision && self.is_close(measure)
+    }
+
+    #[inline(always)]
+    pub fn is_close(&self, measure: f64) -> bool {
+        self.bound.error < (REPORTED_ERROR - self.bound.relative) * measure
     }
 
     /// The first unit from `start` on whose true measure may be at most `limit`.

@@ -79,8 +79,8 @@ impl<'a> Selector<'a> {
         }
         self.candidates.sort_unstable_by(|a, b| a.measure.total_cmp(&b.measure).then(a.unit.cmp(&b.unit)));
         let [first, second, ..] = &self.candidates[..] else { return false };
-        let suffice = estimates.may_report(first.measure)
-            && estimates.at_most(estimates.scores[first.unit]) < second.key;
+        let suffice =
+            estimates.is_close(first.measure) && estimates.at_most(estimates.scores[first.unit]) < second.key;
         if !suffice {
             self.candidates.sort_unstable_by_key(|candidate| candidate.unit);
         }
