@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 
+from sparsom._analysis.clusters import best_count
 from sparsom._analysis.levels import choose_levels, round_to_levels
 from sparsom._backends.weights import Weights
 from sparsom._codebook.codebook import Codebook
@@ -58,7 +59,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
     n_clusters_ : int
         The number of classes.
     cluster_scores_ : dict
-        The clarity of each count that "auto" tried.
+        The clarity of each count that "auto" tried. If none reaches 1, it takes a weighted middle.
     """
 
     def __init__(
@@ -166,7 +167,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
                 self.cluster_scores_ = scores = self._count_scores(
                     matrix, weights, n_distinct, count, rng
                 )
-                count = min(max(scores, key=scores.__getitem__, default=1), n_distinct)
+                count = min(best_count(scores), n_distinct)
             given = ClassTree(data, count, metric, rng).means(count) if init == "ward" else None
         start = Start(data, Grid(1, count), metric, rng, wants_sparse=False)
         if given is not None:

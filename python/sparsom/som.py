@@ -329,7 +329,7 @@ class SOM(NetworkEstimator, MapSettings):
         """
         if isinstance(n_clusters, str) and n_clusters == "auto":
             clustering = self._clustering(clusters.MOST_AUTOMATIC)
-            return clustering.labels(clustering.best_count())
+            return clustering.labels(clusters.best_count(clustering.scores()))
         count = check.count("n_clusters", n_clusters, self._fitted().n_units)
         clustering = self._clustering(max(count, clusters.MOST_AUTOMATIC))
         if count > clustering.most_possible:

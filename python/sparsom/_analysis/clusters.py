@@ -15,6 +15,10 @@ from sparsom._codebook.codebook import Codebook
 from sparsom._types import Array, Indices, Matrix
 
 MOST_AUTOMATIC = 40
+#: Levels of a count's clarity.
+_CLEAR, _VERY_CLEAR = 1, 2.5
+#: A cut is lopsided if one cluster keeps more than this share of the rows.
+_LOPSIDED = 0.9
 #: With fewer rows than this for each unit, most of a row's nearest units are empty.
 _ROWS_PER_UNIT_FOR_TIES = 1.5
 #: With fewer units than this on the mean island, the ties have fallen apart.
@@ -40,6 +44,16 @@ class _Strays(NamedTuple):
 
 def _islands_of(graph: Matrix) -> Indices:
     return np.asarray(connected_components(graph > _LEAST_TIE, directed=False)[1])
+
+
+def best_count(scores: dict[int, float]) -> int:
+    """The clearest count. If none is clear, chance would pick it, so take a weighted middle."""
+    counts, clarities = np.array(list(scores)), np.array(list(scores.values()))
+    if not clarities.any():
+        return min(scores, default=1)
+    if clarities.max() >= _CLEAR:
+        return int(counts[clarities.argmax()])
+    return round(float(np.exp(np.average(np.log(counts), weights=clarities**2))))
 
 
 class Clustering:
@@ -87,11 +101,14 @@ class Clustering:
             return {}
         if most <= self._n_main_islands:  # every cut is clean, and the finest keeps most apart
             return {count: float(count == most) for count in range(2, most + 1)}
-        return {count: self._spectrum.clarity(count) for count in range(2, most + 1)}
-
-    def best_count(self) -> int:
-        scores = self.scores()
-        return max(scores, key=scores.__getitem__, default=1)
+        scores = {count: self._spectrum.clarity(count) for count in range(2, most + 1)}
+        rows = self._rows[self._used[self._is_main]]
+        for count in scores:
+            if np.bincount(self._spectrum.cut(count), rows).max() <= _LOPSIDED * rows.sum():
+                break
+            # A cut that only trims a few rows off says little, unless it is very clear.
+            scores[count] *= scores[count] > _VERY_CLEAR
+        return scores
 
     def labels(self, count: int) -> Indices:
         """A cluster for every unit, numbered from the one with most rows."""
