@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import sparsom
-from sparsom._analysis.summaries import label_codes
 from sparsom._estimators.predictor import Predictor
-from sparsom._types import Array, Matrix
+from sparsom._types import Matrix
+from sparsom.cli.answers import answer_columns, six_digits, supervised_scores, targets_of
 from sparsom.cli.loading import data_format, open_data
 from sparsom.cli.output import write_csv
 from sparsom.io import Dataset, export_map, import_map
@@ -115,7 +115,7 @@ def run_fit(options: Namespace) -> None:
     recipe = model.recipe_  # a fit forgets it
     model.fit(
         prepare(model, data.X),
-        _targets(model, data, path) if isinstance(model, Predictor) else None,
+        targets_of(model, data, path) if isinstance(model, Predictor) else None,
     )
     model.recipe_ = recipe
     if (
@@ -151,25 +151,6 @@ def _warn_of_dominant_column(data: Dataset) -> None:
         )
 
 
-def _targets(model: Any, data: Dataset, path: Path) -> Array:
-    """A row without one has None, or for a regressor NaN."""
-    is_regressor = isinstance(model, sparsom.SOMRegressor)
-    if data.labels is None:
-        wanted = (
-            "a regressor needs numbers to predict" if is_regressor else "a classifier needs labels"
-        )
-        raise ValueError(f"{path}: {wanted}. Name their column with --label-column.")
-    if not is_regressor:
-        return data.labels
-    try:
-        return data.labels.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(
-            f"{path}: a regressor predicts numbers ({error}). "
-            "Name their column with --label-column."
-        ) from error
-
-
 def _load(options: Namespace) -> Any:
     _check_output(options)
     model = sparsom.load(options.model_path)
@@ -202,57 +183,18 @@ def run_predict(options: Namespace) -> None:
     columns = {"row": names, "unit": units}
     if hasattr(network, "grid_"):
         columns["map_row"], columns["map_column"] = np.divmod(units, network.grid_.cols)
-    columns["distance"] = _six_digits(distances.astype(network._fitted().dtype))
+    columns["distance"] = six_digits(distances.astype(network._fitted().dtype))
     if "clusters" in options:
         if not hasattr(network, "cluster"):
             raise ValueError(
                 "--clusters needs a map. The units of a rank network are its clusters."
             )
         columns["cluster"] = network.cluster(options.clusters)[units]
-    columns |= _answers(model, X)
+    columns |= answer_columns(model, X)
     if (blank := np.isnan(distances)).any():
         answers = (name for name in columns if name != "row")
         columns |= {name: np.where(blank, None, columns[name].astype(object)) for name in answers}
     write_csv(columns, getattr(options, "output", None))
-
-
-def _answers(model: Any, X: Matrix) -> dict[str, Array]:
-    """The columns that a model adds to those of its map."""
-    if isinstance(model, sparsom.SOMClassifier):
-        shares = model.predict_proba(X)
-        return {
-            "class": model.classes_[shares.argmax(axis=1)],
-            "probability": shares.max(axis=1).round(4),
-        }
-    if isinstance(model, sparsom.SOMRegressor):
-        values = _six_digits(model.predict(X)).reshape(X.shape[0], -1).T
-        if len(values) == 1:
-            return {"prediction": values[0]}
-        return {f"prediction_{number}": column for number, column in enumerate(values, start=1)}
-    if isinstance(model, sparsom.SOMOutlierDetector):
-        scores = model.score_samples(X)
-        return {"score": _six_digits(scores), "outlier": (scores < model.offset_).astype(int)}
-    return {}
-
-
-def _six_digits(values: Array) -> Array:
-    return np.char.mod("%.6g", values).astype(float)
-
-
-def _supervised_scores(model: Any, X: Matrix, true: Array) -> dict[str, float]:
-    """Over the rows that have a label."""
-    from sklearn.metrics import r2_score
-
-    known = label_codes(true)[1] >= 0
-    if not known.any():
-        return {}
-    true, found = np.array(true[known].tolist()), model.predict(X)[known]
-    if isinstance(model, sparsom.SOMRegressor):
-        return {"r2": float(r2_score(true, found))}
-    found = np.array(found.tolist())
-    if (true.dtype.kind in "iuf") != (found.dtype.kind in "iuf"):
-        true, found = true.astype(str), found.astype(str)
-    return {"accuracy": float(np.mean(true == found))}
 
 
 def run_score(options: Namespace) -> None:
@@ -262,7 +204,7 @@ def run_score(options: Namespace) -> None:
     if hasattr(network, "grid_"):
         scores["topographic_error"] = network.topographic_error(X)
     if isinstance(model, Predictor) and data.labels is not None:
-        scores |= _supervised_scores(model, X, _targets(model, data, options.data[0]))
+        scores |= supervised_scores(model, X, targets_of(model, data, options.data[0]))
     if isinstance(model, sparsom.SOMOutlierDetector):
         scores["share_of_outliers"] = float(np.mean(model.predict(X) < 0))
     if "json" in options:
