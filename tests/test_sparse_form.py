@@ -125,6 +125,7 @@ def test_summaries_equal_those_of_the_dense_weights(backend, metric, monkeypatch
     dense = SOM.from_codebook(som.codebook_, (6, 7), metric=metric)
     assert_array_equal(som.used_codebook_, som.codebook_[:, som.used_features_])
     assert_allclose(som.u_matrix(), dense.u_matrix())
+    dense._ties = som._ties  # an imported map has none, and would cluster by distances
     assert_array_equal(som.cluster(4), dense.cluster(4))
     X.data[::9] = np.nan
     assert_allclose(som.impute(X).data, dense.impute(X).data)
