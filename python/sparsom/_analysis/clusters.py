@@ -9,9 +9,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from sparsom._analysis import unit_geometry
-from sparsom._analysis.spectral import Spectrum, membership
+from sparsom._analysis.spectral import Spectrum
 from sparsom._analysis.ties import Ties, tie_graph
 from sparsom._codebook.codebook import Codebook
+from sparsom._data.rows import membership
 from sparsom._types import Array, Indices, Matrix
 
 MOST_AUTOMATIC = 40

@@ -4,9 +4,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
 
+from sparsom._data.rows import membership
 from sparsom._support.arithmetic import inverse
 from sparsom._training.principal import one_blas_thread
-from sparsom._types import Array, Indices, Matrix
+from sparsom._types import Indices, Matrix
 
 #: A larger graph has its closest nodes pooled first, so that time and memory stay bounded.
 _MOST_NODES = 1000
@@ -56,11 +57,6 @@ class Spectrum:
                 break
             labels = nearest
         return np.asarray(labels[self._pools])
-
-
-def membership(labels: Indices, weights: Array) -> Matrix:
-    """``(groups, members)``, sparse."""
-    return sparse.csr_array((weights, (labels, np.arange(len(labels)))))
 
 
 def _pooled(graph: Matrix, most: int) -> tuple[Matrix, Indices]:

@@ -39,6 +39,11 @@ def scale_rows(matrix: Matrix, scales: Array) -> Matrix:
     return sparse.csr_array(entries, shape=matrix.shape)
 
 
+def membership(labels: Indices, weights: Array) -> Matrix:
+    """``(groups, members)``, sparse."""
+    return sparse.csr_array((weights, (labels, np.arange(len(labels)))))
+
+
 def as_trained(matrix: Matrix, metric: Metric) -> Matrix:
     """The rows, scaled as training scales them."""
     if not metric.has_unit_length:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import linkage
 from scipy.sparse.csgraph import connected_components
 
-from sparsom._data.rows import as_trained, to_dense
+from sparsom._data.rows import as_trained, membership, to_dense
 from sparsom._data.training_set import TrainingSet
 from sparsom._metric import Metric
 from sparsom._support.arithmetic import inverse
@@ -19,7 +19,7 @@ from sparsom._training.principal import (
     main_directions,
     one_blas_thread,
 )
-from sparsom._types import Array, Indices, Matrix
+from sparsom._types import Array, Indices
 
 SAMPLE_ROWS = 1000
 DIRECTIONS = 32
@@ -52,9 +52,5 @@ class ClassTree:
         return np.asarray(connected_components(links, directed=False)[1][: self.size])
 
     def means(self, count: int) -> Array:
-        members = _membership(self.cut(count))
+        members = membership(self.cut(count), np.ones(self.size))
         return np.asarray(to_dense(members @ self._sample) / members.sum(axis=1)[:, None])
-
-
-def _membership(labels: Indices) -> Matrix:
-    return sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
