@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sparsom._types import Array
+from sparsom.io.dataset import Options
 
 LABEL_NAMES = ("label", "labels", "class", "target", "category", "species", "cell_type", "celltype")
 ID_NAMES = ("id", "", "unnamed:_0", "index_level_0", "name", "row", "sample_id", "barcode")
@@ -17,6 +18,18 @@ def plain(name: str) -> str:
 
 def looks_like_id(name: str) -> bool:
     return bool(re.search(r"(?i:[\s_.-]id)$|[a-z]I[Dd]$", name))
+
+
+def stays_text(names: Sequence[str], options: Options) -> set[str]:
+    """The columns whose cells must keep their spelling, so that the id 007 does not become 7."""
+    asked = (options.id_column, options.text, *(options.levels or ()), *options.category)
+    wanted = {plain(name) for name in asked if name is not None}.union(ID_NAMES)
+    features = set(() if options.feature_names is None else options.feature_names)
+    return {
+        name
+        for name in names
+        if name not in features and (plain(name) in wanted or looks_like_id(name))
+    }
 
 
 def find_column(

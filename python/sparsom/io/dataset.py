@@ -1,15 +1,19 @@
 """What a reader returns, and what it is told."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from xopen import xopen
 
+from sparsom._support.files import PathLike
 from sparsom._types import Array, Matrix
+
+#: What the format says about the numbers: that they share a unit, or are raw counts of cells.
+Measure: TypeAlias = Literal["unknown", "shared", "counts"]
 
 #: Up to this many rows or columns are affordable, however few of them hold a value.
 AFFORDABLE_SIZE = 2**24
@@ -20,6 +24,32 @@ SIZE_PER_VALUE = 100
 def is_hollow(size: int, n_values: int) -> bool:
     """Whether something for each of ``size`` rows or columns would dwarf the data itself."""
     return size > max(AFFORDABLE_SIZE, SIZE_PER_VALUE * n_values)
+
+
+@dataclass
+class Table:
+    """Typed columns, as a reader found them. Which of them are features is decided later."""
+
+    #: A polars frame. Numbers are numeric, dates temporal, embeddings lists, and gaps null.
+    frame: Any
+    #: False if the names are ours: "column 1", "column 2" and so on.
+    named: bool = True
+    #: Where a row is in its file, for messages: "line 7".
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    #: Columns that mix numbers with something else, or whose numbers are ambiguous, with the
+    #: message for each. They stay text, and are an error only if they are to be features.
+    faults: dict[str, str] = field(default_factory=dict)
+    #: Other names by which a column may be asked for.
+    aliases: dict[str, str] = field(default_factory=dict)
+    #: Roles that the format itself gives to columns. The user's options take precedence.
+    label_column: str | None = None
+    id_column: str | None = None
+    text: str | None = None
+    #: Columns that describe the rows, and are no features.
+    shown: tuple[str, ...] = ()
+    measure: Measure = "unknown"
+    #: The options with which another file would be read in the same way.
+    recipe: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -34,6 +64,11 @@ class Dataset:
     snippets: Array | None = None
     #: The options with which :func:`read` would treat another file in the same way.
     recipe: dict[str, Any] = field(default_factory=dict)
+    #: A polars frame of a table's columns, whether they are features or not.
+    columns: Any = None
+    #: Each whole document.
+    texts: Array | None = None
+    measure: Measure = "unknown"
 
 
 @dataclass(frozen=True)
@@ -48,15 +83,32 @@ class Options:
     zero_based: bool | None = None
     #: If not, a LIBSVM file that could count from either 0 or 1 is an error.
     guess_base: bool = True
-    n_features: int | None = None
-    feature_names: Sequence[str] | Array | None = None
-    label_column: str | None = None
-    id_column: str | None = None
-    ignore: Sequence[str] = ()
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
+    #: Of a workbook.
+    sheet: str | None = None
+    #: Cytometry values become ``arcsinh(value / cofactor)``.
+    cofactor: float | None = None
+
+    label_column: str | None = None
+    id_column: str | None = None
+    ignore: Sequence[str] = ()
+    text: str | None = None
+    embedding: str | None = None
+    #: Columns to take as categories, though they hold numbers.
+    category: Sequence[str] = ()
+    #: Words to leave out beside those of the texts' languages, or a file of them.
+    stop_words: Sequence[str] | PathLike | None = None
+
+    # What the training data has fixed.
+    n_features: int | None = None
+    feature_names: Sequence[str] | Array | None = None
+    #: For each column of categories, those that have a feature.
+    levels: dict[str, list[str]] | None = None
     idf: Array | None = None
+    #: How texts were split into the terms of ``feature_names``. Model format 1 has "first".
+    tokenizer: str = "words"
 
 
 class DataWarning(UserWarning):
