@@ -1,146 +1,206 @@
-"""CSV and TSV text as a data frame of strings: finding the separator and the header."""
+"""CSV and TSV text: the separator, and rows of cells.
+
+polars parses a regular file. One with stray quotes or ragged rows goes to Python's csv module,
+which is slower but forgiving, and knows the line of each row.
+"""
 
 import csv
-import io
 import re
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from sparsom._support.extras import require
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, plain
-from sparsom.io.dataset import Options, read_text
+import numpy as np
+import polars
 
-MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "?", "-", ".")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_SEPARATORS = ("\t", ";", "|", ",", " ")
+from sparsom._types import Array
+from sparsom.io.dataset import Options, Table, read_text
+from sparsom.io.layout import HEAD_ROWS, blank_rows, find_layout, finish, with_encoding
+from sparsom.io.numbers import is_number
+from sparsom.io.spelling import spelled_columns
+
+#: In order of preference. Commas come late, as they may be decimal.
+_SEPARATORS = ("\t", ";", "|", ",")
+#: Of a very wide table, a few rows are head enough.
+_HEAD_CELLS, _FEW_ROWS = 50_000, 7
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+class Record(NamedTuple):
+    #: Where the row starts: its offset in the text, and its line.
+    offset: int
+    line: int
+    cells: list[str]
 
 
-def read_cells(path: Path, options: Options) -> tuple[Any, Any, bool]:
-    """The cells below the header, the line of each row, and whether there was a header."""
-    polars = require("polars", "tables")
+def read_delimited(path: Path, options: Options) -> Table:
     text = read_text(path, options.encoding).rstrip("\x1a")
     separator = options.separator or _find_separator(text)
     if separator == " ":
-        text, separator = re.sub(r"[ \t]+", "\t", re.sub(r"(?m)^[ \t]+|[ \t]+$", "", text)), "\t"
+        text, separator = _spaces_to_tabs(text), "\t"
     head = _head(text, separator)
-    if not head:
-        raise ValueError("it has no rows.")
-    first = _table_start(head)
-    (before, after, cells), below = head[first], [row for *_, row in head[first + 1 :]]
-    has_header = _is_header(cells, below) if options.header is None else options.header
-    width = max(map(len, [cells, *below[:1]]))
-    names = _names(cells, below, width) if has_header else [f"column {n + 1}" for n in range(width)]
+    names, named, skipped = find_layout([row.cells for row in head], options.header)
+    options, start = replace(options, separator=separator), head[skipped]
 
-    skipped = after if has_header else before
-    body = "".join(text.split("\n", skipped)[skipped:])
-    if not body.strip():
-        raise ValueError("it has a header but no rows.")
-    if '"' in body:  # polars takes a quote only right after the separator
-        body = re.sub(f'("[^"]*")|({re.escape(separator)}) +(?=")', r"\1\2", body)
-    _check_widths(body, separator, width, skipped)
-    frame = polars.read_csv(
-        (separator.join(f"c{n}" for n in range(width)) + "\n" + body).encode(),
-        separator=separator,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    )
-    frame = frame.select(polars.all().str.strip_chars().replace("", None))
-    frame.columns = names
-    is_comment = polars.nth(0).str.starts_with("#") & polars.all_horizontal(
-        polars.all().exclude(names[0]).is_null() if width > 1 else False
-    )
-    kept = frame.select(
-        polars.any_horizontal(polars.all().is_not_null()) & ~is_comment.fill_null(False)
-    ).to_series()
-    return frame.filter(kept), kept.arg_true().to_numpy() + skipped + 1, has_header
+    regular = None
+    if len(start.cells) == len(names):
+        regular = _parse_regular(text[start.offset :].encode(), names, separator, options)
+    if regular is None:
+        frame, lines = _parse_irregular(_records(text, separator, start), names, separator)
+    else:
+        frame, lines = regular, start.line + _lines_before(regular, '"' in text)
+    return with_encoding(finish(frame, lines, named, "line", options), options)
 
 
-def _head(text: str, separator: str) -> list[tuple[int, int, list[str]]]:
-    """The first rows that hold anything, each with the number of lines before and after it."""
-    end = max(text.find("\n", 1 << 20), 0) or len(text)
-    reader = csv.reader(io.StringIO(text[:end]), delimiter=separator, skipinitialspace=True)
-    rows, before = [], 0
-    for row in islice(reader, 300):
-        if any(cells := [cell.strip() for cell in row]):
-            rows.append((before, reader.line_num, cells))
-        before = reader.line_num
-    return rows
+def _records(text: str, separator: str, start: Record | None = None) -> Iterator[Record]:
+    """The rows that hold anything. A quote that does not enclose a cell is an ordinary character."""
+    csv.field_size_limit(2**31 - 1)
+    offset, line = (0, 1) if start is None else start[:2]
+    end = offset
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        while end < len(text):
+            begin, end = end, text.find("\n", end) + 1 or len(text)
+            yield text[begin:end]
+
+    while offset < len(text):
+        try:
+            cells = next(
+                csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+            )
+        except csv.Error:
+            end = offset
+            single = next(lines())
+            quoting = csv.QUOTE_NONE if single.count('"') % 2 else csv.QUOTE_MINIMAL
+            cells = next(
+                csv.reader([single], delimiter=separator, skipinitialspace=True, quoting=quoting)
+            )
+        if any(map(str.strip, cells)):
+            yield Record(offset, line, cells)
+        offset, line = end, line + text.count("\n", offset, end)
+
+
+def _head(text: str, separator: str) -> list[Record]:
+    head, n_cells = [], 0
+    for record in _records(text, separator):
+        head.append(record._replace(cells=list(map(str.strip, record.cells))))
+        n_cells += len(record.cells)
+        if len(head) >= (_FEW_ROWS if n_cells > _HEAD_CELLS else HEAD_ROWS):
+            break
+    return head
 
 
 def _find_separator(text: str) -> str:
-    """The first that splits most rows alike. Commas come late, as they may be decimal."""
-    for separator in _SEPARATORS:
-        try:
-            widths = [len(row) for *_, row in _head(text, separator)]
-        except csv.Error:  # a field too long to be one
-            continue
-        if 2 * sum(width > 1 for width in widths) > len(widths):
-            return separator
-    return ","
+    """The one that splits most rows alike. Spaces separate only where there are numbers."""
+    start, shares = text[: 1 << 20], {}
+    for separator in filter(start.__contains__, _SEPARATORS):
+        rows = [row.cells for row in _head(text, separator)]
+        widths = [len(row) for row in rows if len(row) > 1 or not row[0].startswith("#")]
+        split = Counter(width for width in widths if width > 1)
+        if 2 * split.total() > len(widths):
+            shares[separator] = max(split.values()) / len(widths)
+    if shares:
+        return max(shares, key=shares.__getitem__)
+    lines = [line.split()[:20] for line in start.split("\n")[:HEAD_ROWS]]
+    lines = [words for words in lines if words and not words[0].startswith("#")]
+    with_numbers = sum(len(words) > 1 and any(map(is_number, words)) for words in lines)
+    return " " if with_numbers and 2 * with_numbers >= len(lines) else ","
 
 
-def _table_start(head: list[tuple[int, int, list[str]]]) -> int:
-    """Passes over titles and notes: rows without numbers that fill under half of the columns."""
-    filled = [sum(map(bool, row)) for *_, row in head]
-    usual = Counter(filled).most_common(1)[0][0]
-    widest = Counter(len(row) for *_, row in head).most_common(1)[0][0]
-    for index, (*_, row) in enumerate(head):
-        spans = len(row) >= widest - 1 and (2 * filled[index] > usual or not row[0])
-        if spans or (len(row) >= widest and is_number(row[0])):
-            return index
-    return 0
+def _spaces_to_tabs(text: str) -> str:
+    """Spaces within quotes stay, and so does the one that marks a comment."""
+    if '"' in text:
+        text = re.sub(r'("[^"\n]*")|[ \t]+', lambda found: found[1] or "\t", text)
+        text = re.sub(r"(?m)^\t|\t$", "", text)
+    else:
+        text = "\n".join("\t".join(line.split()) for line in text.split("\n"))
+    return re.sub(r"(?m)^#n?\t", "# ", text) if "#" in text else text
 
 
-def _is_header(cells: list[str], below: list[list[str]]) -> bool:
-    """A row without numbers is a header. One with numbers is data, if nothing speaks against it."""
-    numbers = [cell for cell in cells if is_number(cell)]
-    if not numbers or any(cell and plain(cell) in (*ID_NAMES, *LABEL_NAMES) for cell in cells):
-        return True
-    word_above_numbers = any(
-        cell.lower() not in MISSING and not is_number(cell) and is_number(row[at])
-        for row in below
-        for at, cell in enumerate(cells[: len(row)])
-    )
-    corner = cells[0] == "" and all(row[0] for row in below)
-    # Unnamed columns are often saved under 0, 1, 2..., and years may head columns too.
-    run = [int(cell) if cell.isdecimal() else -1 for cell in numbers]
-    counts_up = run[0] >= 0 and run == list(range(run[0], run[0] + len(run)))
-    if counts_up and len(run) > 1 and (word_above_numbers or corner) and not 0 < run[0] < 1000:
-        return True
-    if word_above_numbers or corner or (counts_up and len(run) > 2 and not 0 < run[0] < 1000):
-        raise ValueError(f"its first row, {listed(cells)}, may be names or data. Set header.")
-    return False
+def _parse_regular(
+    body: bytes, names: list[str], separator: str, options: Options
+) -> polars.DataFrame | None:
+    """The rows, blank ones included, or None if polars cannot be trusted with them."""
+    frame = None
+    # Where commas may be decimal, 1.500 may be 1500, and only its spelling shows that.
+    if separator != ";" and options.decimal != ",":
+        frame = _parse(body, names, separator, spelled_columns(names, options))
+    if frame is None or _any_cell(frame, r"^\s*[-+]?[\d.]*,\d+\s*$"):
+        frame = _parse(body, names, separator, None)
+    if frame is None:
+        return None
+    has_quotes = b'"' in body
+    if has_quotes and _any_cell(frame, r'^ +"'):  # polars takes a quote only at a cell's start
+        return None
+    # polars fills a short row with nulls, so a null at the end calls for a count.
+    last = frame.to_series(-1)
+    if last.has_nulls() and (last.is_null().to_numpy() & ~blank_rows(frame)).any():
+        within_cells = _count(frame, separator).sum() if has_quotes else 0
+        full_rows = len(frame) - (0 if has_quotes else len(re.findall(rb"\n(?=\n)", body)))
+        if body.count(separator.encode()) - within_cells != full_rows * (len(names) - 1):
+            return None
+    may_hold_nan = b"a" in body or b"A" in body
+    return frame.fill_nan(None) if may_hold_nan else frame
 
 
-def _names(cells: list[str], below: list[list[str]], width: int) -> list[str]:
-    if len(cells) < width and any(row[width - 1 :] != [""] for row in below):
-        if len(cells) < width - 1 or (is_number(below[0][0]) and not below[0][0].isdecimal()):
-            raise ValueError(
-                f"its header has {len(cells)} names, but the next row has {width} cells."
-            )
-        cells = ["", *cells]  # R writes no name above its row names
-    names = [
-        cell or (f"column {at + 1}" if at else "")
-        for at, cell in enumerate(cells + [""] * (width - len(cells)))
-    ]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"more than one column is called {listed(repeated)}.")
-    return names
+def _parse(
+    body: bytes, names: list[str], separator: str, as_text: set[str] | None
+) -> polars.DataFrame | None:
+    """Columns are typed by their first rows, except those ``as_text``. None stands for all."""
+    try:
+        return polars.read_csv(
+            body,
+            has_header=False,
+            new_columns=names,
+            separator=separator,
+            infer_schema=as_text is not None,
+            schema_overrides=dict.fromkeys(as_text, polars.String) if as_text else None,
+        )
+    except polars.exceptions.PolarsError:
+        return None
 
 
-def _check_widths(body: str, separator: str, width: int, skipped: int) -> None:
+def _texts(frame: polars.DataFrame) -> polars.Series:
+    """The cells of all text columns, end to end."""
+    columns = [column for column in frame.get_columns() if column.dtype == polars.String]
+    return polars.concat(columns, rechunk=True) if columns else polars.Series(dtype=polars.String)
+
+
+def _any_cell(frame: polars.DataFrame, pattern: str) -> bool:
+    return _texts(frame).str.contains(pattern).any()
+
+
+def _count(frame: polars.DataFrame, character: str) -> Array:
+    """How often a character occurs within the cells of each row."""
+    counts = _texts(frame).str.count_matches(character, literal=True).fill_null(0)
+    return np.asarray(counts.to_numpy().reshape(-1, len(frame)).sum(axis=0, dtype=np.int64))
+
+
+def _lines_before(frame: polars.DataFrame, has_quotes: bool) -> Array:
+    breaks = _count(frame, "\n") if has_quotes else np.zeros(len(frame), np.int64)
+    return np.asarray(np.arange(len(frame)) + breaks.cumsum() - breaks)
+
+
+def _parse_irregular(
+    records: Iterator[Record], names: list[str], separator: str
+) -> tuple[polars.DataFrame, Array]:
     """A row with too few or too many cells would put its values in the wrong columns."""
-    lines = body.rstrip("\n").split("\n")
-    if '"' not in body and all(line.count(separator) == width - 1 for line in lines):
-        return
-    reader = csv.reader(lines, delimiter=separator)
-    for row in reader:
-        content = "".join(row).strip()
-        if content and content[0] != "#" and (len(row) < width or "".join(row[width:]).strip()):
-            raise ValueError(f"line {skipped + reader.line_num} has {len(row)} cells, not {width}.")
+    width, lines, cells, parts = len(names), [], [], []
+    for _, line, row in records:
+        if len(row) < width or any(map(str.strip, row[width:])):
+            if row[0].startswith("#"):
+                continue
+            raise ValueError(
+                f"line {line} has {len(row)} cells, not {width}. Correct it, or set separator if "
+                f"that is not {separator!r}."
+            )
+        lines.append(line)
+        cells += row[:width]
+        if len(cells) > _HEAD_CELLS:  # as Python's strings, the cells take several times the room
+            parts.append(polars.Series(cells, dtype=polars.String))
+            cells = []
+    flat = polars.concat([*parts, polars.Series(cells, dtype=polars.String)], rechunk=True)
+    columns = {name: flat.gather_every(width, at) for at, name in enumerate(names)}
+    return polars.DataFrame(columns), np.array(lines)

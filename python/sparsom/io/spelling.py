@@ -1,0 +1,117 @@
+"""Turns columns of text into what they spell: numbers, truth values, dates or categories."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars
+
+from sparsom.io.cells import Cells
+from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
+from sparsom.io.dataset import Options, Table
+from sparsom.io.numbers import Numbers
+
+#: Among words, "None", "-" and "." may well be categories, so fewer marks count as gaps there.
+_GAPS_AMONG_WORDS = ["?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
+_CLOCK = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d(:?\d\d)?))?"
+_MONTH = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])\p{L}{0,6}\.?"
+_DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|(19|20)\d\d-(0[1-9]|1[0-2])"
+    rf"|(\p{{L}}{{3,9}},? )?(\d\d?\.?[- ]{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?),?[- ](\d\d|\d{{4}})"
+    rf"|{_MONTH}[- ]\d{{4}}"
+)
+_DATE = rf"(?i)^(({_DAY})((t|,? ){_CLOCK})?|{_CLOCK})$"
+
+
+def spelled_columns(names: Sequence[str], options: Options) -> set[str]:
+    """The columns that a parser must hand over as text, as their spelling matters."""
+    return stays_text(names, options) | _label_columns(names, options)
+
+
+def typed(table: Table, options: Options) -> Table:
+    """The table with its text columns typed. What cannot be typed safely goes into ``faults``."""
+    columns = {column.name: column for column in table.frame.get_columns()}
+    texts = [
+        name
+        for name, column in columns.items()
+        if column.dtype == polars.String and name not in table.faults
+    ]
+    if not texts or not len(table.frame):
+        return table
+    kept = stays_text(texts, options) | ({table.id_column, table.text} & set(texts))
+    free = [name for name in texts if name not in kept]
+    faults, shown, recipe = dict(table.faults), list(table.shown), dict(table.recipe)
+    if free:
+        cells = Cells([columns[name] for name in free])
+        numbers = Numbers(cells, options)
+        if numbers.decimal is not None:
+            recipe["decimal"] = numbers.decimal
+        labels = _label_columns(free, options)
+        is_truth = cells.most(cells.matching("(?i)^(true|false)$", numbers.words), numbers.filled)
+        is_date = cells.most(cells.matching(_DATE, numbers.words), numbers.filled)
+        for at, name in enumerate(free):
+            text = cells.column(at)
+            if fault := numbers.fault(at):
+                row, problem = fault
+                faults[name] = f"{table.place(row)}, column {name!r}: {text[row]!r} {problem}."
+            elif numbers.is_numeric[at]:
+                column = numbers.column(at)
+                if name not in labels or not _merges_classes(text, column):
+                    columns[name] = column
+            elif is_truth[at]:
+                columns[name] = _as_truth(text, numbers.filled[at])
+            elif is_date[at]:
+                columns[name] = _as_dates(text)
+                if columns[name].dtype == polars.String and name not in shown:
+                    shown.append(name)
+    for name in texts:
+        if columns[name].dtype == polars.String:
+            columns[name] = _as_words(columns[name], table, options)
+    frame = polars.DataFrame(columns)
+    return replace(table, frame=frame, faults=faults, shown=tuple(shown), recipe=recipe)
+
+
+def _label_columns(names: Sequence[str], options: Options) -> set[str]:
+    wanted = LABEL_NAMES if options.label_column is None else (plain(options.label_column),)
+    return {name for name in names if plain(name) in wanted}
+
+
+def _merges_classes(text: polars.Series, numbers: polars.Series) -> bool:
+    """Whether codes such as 1 and 01, or 1.1 and 1.10, would become one. 1 and 1.0 are one."""
+    spellings = text.filter(numbers.is_not_null()).str.replace(r"[.,]0*$", "")
+    return spellings.str.strip_prefix("+").n_unique() > numbers.drop_nulls().n_unique()
+
+
+def _as_truth(text: polars.Series, filled: np.ndarray) -> polars.Series:
+    truth = text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    return truth if truth.count() == filled.sum() else text
+
+
+def _as_dates(text: polars.Series) -> polars.Series:
+    """Only ISO dates are converted: in 3/4/2024, either number may be the month."""
+    for format in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):
+        kind = polars.Datetime if "%H" in format else polars.Date
+        if text.str.contains(r"^\d{4}-").all():
+            dates = text.str.strptime(kind, format, strict=False)
+            if dates.count() == text.count():
+                return dates
+    return text
+
+
+def _as_words(column: polars.Series, table: Table, options: Options) -> polars.Series:
+    """Stripped, with one spelling for each accent, and null for a gap."""
+    name, column = column.name, column.str.strip_chars()
+    accented = (column.str.len_bytes() != column.str.len_chars()).arg_true()
+    if len(accented):
+        column = column.scatter(accented, column.gather(accented).str.normalize("NFC"))
+    gaps = {""}
+    is_id = name in (options.id_column, table.id_column) or plain(name) in ID_NAMES
+    if not is_id and not looks_like_id(name):
+        gaps.update(_GAPS_AMONG_WORDS)
+        if name in (options.levels or {}):
+            gaps.difference_update((options.levels or {})[name])
+        elif (column == "NA").any():
+            others = column.filter(~column.is_in(list(gaps)))
+            if len(others) and others.str.contains("^[A-Z]{2}$").all():
+                gaps.remove("NA")  # Namibia, or North America
+    return column.set(column.is_in(list(gaps)).fill_null(False), None)
