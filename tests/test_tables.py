@@ -61,6 +61,7 @@ SAME = {
     "empty rows": CSV.replace("\n", "\n,,,\n\n"),
     "padded": CSV.replace(",", " , ").replace("cat", '"cat"'),
     "trailing": CSV.replace("\n", ",\n"),
+    "trailing in the header": CSV.replace("kind", "kind,"),
     "database": CSV.replace(",,", r",\N,"),
     "nan": CSV.replace(",,", ",NaN,"),
     "compressed": gzip.compress(CSV.encode()),
@@ -80,6 +81,8 @@ def test_a_table_as_people_save_it(load, name):
         ("400.5,401,401.5\n.1,.2,.3\n.2,.1,.4\n", ["400.5", "401", "401.5"]),
         (",0,1\n0,.5,.7\n1,.1,.2\n", ["", "0", "1"]),
         ("# a b c\n1 2 3\n4 5 6\n", ["a", "b", "c"]),
+        ("# a,b,c\n0,1,2\n5,3,4\n", ["a", "b", "c"]),
+        ("tweet,likes\nhello,1\n#tag,\n", ["tweet", "likes"]),
         ("#n a b\n1 2\n4 5\n", ["a", "b"]),
         ("#,power\n1,5\n2,7\n", ["#", "power"]),
         ("colour,shape\nred,round\nred,flat\n", ["colour", "shape"]),
@@ -110,6 +113,7 @@ def test_the_header_is_told_from_data(load, content, names):
         ('a,b\n"x,\ny",1\n\n2\n', "line 5 has 1 cells"),
         (CSV.replace("weight", "height"), "more than one column"),
         (CSV.replace("cat", "é").encode("cp1252"), "encoding"),
+        ("a,b\nkg,-\n1,2\n3,4\n", "line 2 holds no numbers. If it gives units"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
     ],
@@ -244,7 +248,7 @@ def workbook(path, **sheets):
 def test_a_sheet_with_a_title_and_empty_rows(tmp_path):
     day = datetime.datetime(2024, 3, 4)
     rows = [[], ["Survey"], [], ["id", "x", "n", "day", "y"], ["007", 1 / 3, 2, day, 1.25e-13]]
-    rows += [[], [8, 1e-12, 3, day, "n/a"]]
+    rows += [[], [8, 1e-12, 3, day, "?"]]
     table = read_excel(workbook(tmp_path / "a.xlsx", empty=[], data=rows), Options())
     assert columns(table) == {
         "id": ["007", "8"],
@@ -258,7 +262,7 @@ def test_a_sheet_with_a_title_and_empty_rows(tmp_path):
 
 def test_one_of_several_sheets_is_asked_for(tmp_path):
     path = workbook(tmp_path / "a.xlsx", one=[["a"], [1]], two=[["b", "c"], [2, 3], ["Total", 3]])
-    with pytest.raises(ValueError, match="'one', 'two'. Set sheet"):
+    with pytest.raises(ValueError, match=r"'one', 'two'\. Set sheet"):
         read_excel(path, Options())
     table = read_excel(path, Options(sheet="One"))
     assert (columns(table), table.recipe) == ({"a": [1]}, {"sheet": "One"})

@@ -6,7 +6,7 @@ import polars
 from sparsom._types import Array
 
 #: No number, date or mark of a gap is longer. Patterns are not tried on prose.
-_LONGEST_VALUE = 80
+LONGEST_VALUE = 80
 
 
 class Cells:
@@ -18,7 +18,7 @@ class Cells:
         self.text = polars.concat(columns, rechunk=True).str.strip_chars()
         lengths = self.text.str.len_bytes()
         self.filled = self.mask(lengths > 0)
-        self._short = self.mask(lengths <= _LONGEST_VALUE)
+        self._short = self.mask(lengths <= LONGEST_VALUE)
 
     def mask(self, truth: polars.Series) -> Array:
         return truth.fill_null(False).to_numpy().reshape(self.shape)

@@ -54,7 +54,7 @@ def read_delimited(path: Path, options: Options) -> Table:
 
 
 def _records(text: str, separator: str, start: Record | None = None) -> Iterator[Record]:
-    """The rows that hold anything. A quote that does not enclose a cell is an ordinary character."""
+    """The rows that hold anything. A quote that encloses no cell is an ordinary character."""
     csv.field_size_limit(2**31 - 1)
     offset, line = (0, 1) if start is None else start[:2]
     end = offset
@@ -73,9 +73,9 @@ def _records(text: str, separator: str, start: Record | None = None) -> Iterator
         except csv.Error:
             end = offset
             single = next(lines())
-            quoting = csv.QUOTE_NONE if single.count('"') % 2 else csv.QUOTE_MINIMAL
+            quote = None if single.count('"') % 2 else '"'
             cells = next(
-                csv.reader([single], delimiter=separator, skipinitialspace=True, quoting=quoting)
+                csv.reader([single], delimiter=separator, skipinitialspace=True, quotechar=quote)
             )
         if any(map(str.strip, cells)):
             yield Record(offset, line, cells)

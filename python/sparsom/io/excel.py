@@ -1,6 +1,5 @@
 """Workbooks: Excel's and OpenDocument's."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,25 @@ from sparsom._support.extras import require
 from sparsom.io.columns import listed, plain
 from sparsom.io.dataset import Options, Table, opened
 from sparsom.io.layout import HEAD_ROWS, find_layout, finish
+from sparsom.io.numbers import GAP
 from sparsom.io.spelling import spelled_columns
 
 
 def read_excel(path: Path, options: Options) -> Table:
-    with opened(path) as file:
-        book = require("fastexcel", "tables").read_excel(file.read())
+    fastexcel = require("fastexcel", "tables")
+    try:
+        with opened(path) as file:
+            book = fastexcel.read_excel(file.read())
+    except fastexcel.FastExcelError as error:
+        raise ValueError(
+            "it is no workbook, or is damaged or locked. If it is text, set format to csv."
+        ) from error
     sheet = _choose_sheet(book, options.sheet)
-    page = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    page = page.select(column for column in page if column.count())
+    page, stored = (
+        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+        for kind in ("string", "float")
+    )
+    page = polars.DataFrame([column for column in page if column.count()])
 
     head = {
         at: cells
@@ -28,11 +37,17 @@ def read_excel(path: Path, options: Options) -> Table:
     }
     names, named, skipped = find_layout(list(head.values()), options.header)
     start = list(head)[skipped]
-    frame = _with_stored_numbers(book, sheet, page, start, names, options)
-    table = finish(frame, np.arange(len(frame)) + start + 1, named, "row", options)
-    return replace(
-        table, recipe=table.recipe | {"sheet": options.sheet} if options.sheet else table.recipe
+    spelled = spelled_columns(names, options)
+    frame = polars.DataFrame(
+        {
+            name: text if name in spelled else _column(text, stored[text.name].slice(start))
+            for name, text in zip(names, page.slice(start), strict=True)
+        }
     )
+    table = finish(frame, np.arange(len(frame)) + start + 1, named, "row", options)
+    if options.sheet is not None:
+        table.recipe["sheet"] = options.sheet
+    return table
 
 
 def _choose_sheet(book: Any, wanted: str | None) -> str:
@@ -43,26 +58,22 @@ def _choose_sheet(book: Any, wanted: str | None) -> str:
             raise ValueError(f"it has no sheet {wanted!r}, only {listed(names)}. Set sheet.")
         return wanted if wanted in found else found[0]
     if len(names) > 1:
-        names = [name for name in names if book.load_sheet(name, header_row=None).height] or names[
-            :1
-        ]
+        names = [
+            name for name in names if book.load_sheet(name, header_row=None, dtypes="string").height
+        ] or names[:1]
     if len(names) > 1:
         raise ValueError(f"it has the sheets {listed(names)}. Set sheet to one of them.")
     return names[0]
 
 
-def _with_stored_numbers(
-    book: Any, sheet: str, page: polars.DataFrame, start: int, names: list[str], options: Options
-) -> polars.DataFrame:
-    """The rows from ``start`` on. As text, a stored number is rounded, so those are read again."""
-    stored = book.load_sheet(sheet, header_row=None, skip_rows=start, schema_sample_rows=None)
-    numbers = {column.name: column for column in stored.to_polars() if column.dtype.is_float()}
-    spelled, columns = spelled_columns(names, options), {}
-    for name, text in zip(names, page.slice(start), strict=True):
-        column = numbers.get(text.name)
-        if column is None or name in spelled:
-            column = text
-        elif ((column == column.round()) & (column.abs() < 2**53)).all():
-            column = column.cast(polars.Int64)
-        columns[name] = column
-    return polars.DataFrame(columns)
+def _column(text: polars.Series, stored: polars.Series) -> polars.Series:
+    """The stored numbers, if the column holds nothing else: as text they are rounded."""
+    values = text.filter(~text.str.contains(GAP))
+    # A stored number is never spelled with a final zero, so 1.500 was typed, and may be 1500.
+    if values.cast(float, strict=False).has_nulls() or values.str.contains(r"\.\d*0$").any():
+        return text
+    numbers = stored.fill_nan(None)
+    if values.is_empty() or numbers.count() != len(values):
+        return text
+    is_whole = ((numbers == numbers.round()) & (numbers.abs() < 2**53)).all()
+    return numbers.cast(polars.Int64) if is_whole else numbers

@@ -36,21 +36,24 @@ def find_layout(head: Rows, header: bool | None) -> Layout:
         raise ValueError("it has no rows.")
     first = _table_start(head)
     cells = head[first]
-    below = [row for row in head[first + 1 :] if not is_comment(row)]
+    below = [row for row in head[first + 1 :] if len(row) > 1 or row[0][0] != "#"]
+    while not cells[-1] and below and all(len(row) < len(cells) for row in below):
+        cells = cells[:-1]  # only the header ends in a separator
     width = max(map(len, [cells, *below[:1]]))
-    if _is_header(cells, below) if header is None else header:
+    # NumPy writes its header as a comment.
+    above = head[first - 1] if first and header is None else []
+    commented = len(above) == width and above[0].startswith("#") and all(above)
+    if header is None:
+        header = _is_header(cells, below)
+    if header is None and not commented:
+        raise ValueError(f"its first row, {listed(cells)}, may be names or data. Set header.")
+    if header:
         if not below:
             raise ValueError("it has a header but no rows.")
         return Layout(_names(cells, below, width), True, first + 1)
-    # NumPy writes its header as a comment.
-    above = head[first - 1] if first else []
-    if header is None and len(above) == width and above[0].startswith("#") and all(above):
+    if commented:
         return Layout(_names([above[0].lstrip("# "), *above[1:]], below, width), True, first)
     return Layout([f"column {at + 1}" for at in range(width)], False, first)
-
-
-def is_comment(row: list[str]) -> bool:
-    return row[0].startswith("#") and len(row) == 1
 
 
 def finish(
@@ -67,13 +70,33 @@ def finish(
         if not names[-1].startswith("column ") or not _is_empty(frame[names[-1]]).all():
             break
         frame = frame.drop(names.pop())
-    first = frame.to_series(0)
-    if first.dtype == polars.String and re.match(_TOTALS, first[-1] or ""):
-        # "Average" may also be a category, but then it comes more than once.
-        if (first == first[-1]).sum() == 1 and frame.width > 1:
-            raise ValueError(f"{unit} {lines[-1]} is a row of totals, not of data. Delete it.")
+    if _ends_in_totals(frame):
+        raise ValueError(f"{unit} {lines[-1]} is a row of totals, not of data. Delete it.")
     recipe = {} if options.decimal is None else {"decimal": options.decimal}
-    return typed(Table(frame, named, lambda row: f"{unit} {lines[row]}", recipe=recipe), options)
+    table = typed(Table(frame, named, lambda row: f"{unit} {lines[row]}", recipe=recipe), options)
+    if named and _starts_with_units(frame, table):
+        raise ValueError(f"{unit} {lines[0]} holds no numbers. If it gives units, delete it.")
+    return table
+
+
+def _ends_in_totals(frame: polars.DataFrame) -> bool:
+    first = frame.to_series(0)
+    if frame.width == 1 or first.dtype != polars.String or not re.match(_TOTALS, first[-1] or ""):
+        return False
+    return (first == first[-1]).sum() == 1  # "Average" may be a category, but then it recurs
+
+
+def _starts_with_units(frame: polars.DataFrame, table: Table) -> bool:
+    """Whether the first row has words or dashes, and no number, in the columns of numbers."""
+    cells = []
+    for at in range(min(frame.width, _HEAD_COLUMNS)):
+        column = table.frame.to_series(at)
+        if column.name in table.faults or column.dtype.is_numeric():
+            cell = frame.item(0, at)
+            cells.append("" if cell is None else str(cell).strip())
+    if len(cells) < 2 or len(frame) < 2 or any(re.match(r"\W*\d", cell) for cell in cells):
+        return False
+    return any(cell == "-" or not is_gap(cell) for cell in cells)
 
 
 def with_encoding(table: Table, options: Options) -> Table:
@@ -84,12 +107,8 @@ def with_encoding(table: Table, options: Options) -> Table:
 
 
 def blank_rows(frame: polars.DataFrame) -> Array:
-    """The rows that are empty, but perhaps for a comment."""
-    first = frame.to_series(0)
-    blank = _is_empty(first)
-    if first.dtype == polars.String and frame.width > 1:
-        blank |= first.str.starts_with("#").fill_null(False).to_numpy()
-    for at in range(1, frame.width):
+    blank = np.ones(len(frame), bool)
+    for at in range(frame.width):
         if not blank.any():
             break
         blank &= _is_empty(frame.to_series(at))
@@ -103,7 +122,7 @@ def _is_empty(column: polars.Series) -> Array:
 
 
 def _table_start(head: Rows) -> int:
-    """Passes over comments, and titles: rows without numbers that fill under half of the columns."""
+    """Passes over comments and titles: rows without numbers that fill under half the columns."""
     rows = [row for row in head if not row[0].startswith("# ")] or head
     usual = Counter(len(row) - row.count("") for row in reversed(rows)).most_common(1)[0][0]
     widest = Counter(map(len, reversed(rows))).most_common(1)[0][0]
@@ -117,8 +136,8 @@ def _table_start(head: Rows) -> int:
     return 0
 
 
-def _is_header(cells: list[str], below: Rows) -> bool:
-    """Names differ from what is below them, and data does not. In between, the user is asked."""
+def _is_header(cells: list[str], below: Rows) -> bool | None:
+    """Names differ from what is below them, and data does not. None if unsure."""
     top = cells[:_HEAD_COLUMNS]
     # A header that is repeated further down says nothing about the columns.
     rows = [row for row in below if row != cells]
@@ -136,17 +155,12 @@ def _is_header(cells: list[str], below: Rows) -> bool:
         if cell not in column and not re.search(r"^\W*\d", cell)
     )
     numbers = [(cell, column) for cell, column in pairs if is_number(cell)]
-    verdict: bool | None
-    if not numbers:
-        verdict = True if above_numbers or not recurring else None
-        if not above_numbers and recurring and 2 * recurring >= len(words):
-            verdict = False
-    else:
+    if numbers:
         corner = cells[0] == "" and all(row[0] for row in below)
-        verdict = _are_names(numbers, above_numbers or corner, bool(words), bool(recurring))
-    if verdict is None:
-        raise ValueError(f"its first row, {listed(cells)}, may be names or data. Set header.")
-    return verdict
+        return _are_names(numbers, above_numbers or corner, bool(words), bool(recurring))
+    if above_numbers or not recurring:
+        return True
+    return False if 2 * recurring >= len(words) else None
 
 
 def _are_names(

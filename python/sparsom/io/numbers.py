@@ -36,8 +36,8 @@ _PROBLEMS = {
     "word": "is not a plain number. Correct it, ignore the column, or name it in category",
     "point": "has a point, but other numbers have decimal commas",
     "comma": "has a decimal comma, but decimal is set to a point",
-    "unsure comma": "may have a decimal comma or grouped digits. Set decimal, or save plain numbers",
-    "unsure point": "may have a decimal point or grouped digits. Set decimal, or save plain numbers",
+    "unsure comma": "may have a decimal comma or grouped digits. Set decimal",
+    "unsure point": "may have a decimal point or grouped digits. Set decimal",
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars
 
-from sparsom.io.cells import Cells
+from sparsom.io.cells import LONGEST_VALUE, Cells
 from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
 from sparsom.io.dataset import Options, Table
 from sparsom.io.numbers import Numbers
@@ -103,7 +103,10 @@ def _as_words(column: polars.Series, table: Table, options: Options) -> polars.S
     name, column = column.name, column.str.strip_chars()
     accented = (column.str.len_bytes() != column.str.len_chars()).arg_true()
     if len(accented):
-        column = column.scatter(accented, column.gather(accented).str.normalize("NFC"))
+        composed = column.gather(accented).str.normalize("NFC")
+        if composed.str.len_bytes().le(LONGEST_VALUE).all():  # prose stays as it was written
+            composed = composed.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
+        column = column.scatter(accented, composed)
     gaps = {""}
     is_id = name in (options.id_column, table.id_column) or plain(name) in ID_NAMES
     if not is_id and not looks_like_id(name):
