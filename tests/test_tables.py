@@ -151,6 +151,11 @@ def test_the_decimal_mark_is_remembered(load):
     assert columns(load("a,b\n2.5,1\n", feature_names=["a", "b"], **first.recipe))["a"] == [2.5]
 
 
+def test_late_grouped_digits_follow_the_decimal_comma(load):
+    table = load("a;b\n" + "1,5;2\n" * 500 + "1.500;12.000\n")
+    assert table.frame.row(-1) == (1500, 12_000)
+
+
 def test_the_encoding_is_remembered(load):
     table = load("a,b\né,1\n".encode("cp1252"), encoding="cp1252")
     assert (columns(table)["a"], table.recipe) == (["é"], {"encoding": "cp1252"})

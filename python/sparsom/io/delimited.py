@@ -17,9 +17,16 @@ import polars
 
 from sparsom._types import Array
 from sparsom.io.dataset import Options, Table, read_text
-from sparsom.io.layout import HEAD_ROWS, blank_rows, find_layout, finish, with_encoding
+from sparsom.io.layout import (
+    HEAD_COLUMNS,
+    HEAD_ROWS,
+    blank_rows,
+    find_layout,
+    finish,
+    with_encoding,
+)
 from sparsom.io.numbers import is_number
-from sparsom.io.spelling import spelled_columns
+from sparsom.io.spelling import spelled_columns, typed
 
 #: In order of preference. Commas come late, as they may be decimal.
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -43,6 +50,8 @@ def read_delimited(path: Path, options: Options) -> Table:
     names, named, skipped = find_layout([row.cells for row in head], options.header)
     options, start = replace(options, separator=separator), head[skipped]
 
+    if _has_decimal_commas(head[skipped:], names, options):
+        options = replace(options, decimal=",")
     regular = None
     if len(start.cells) == len(names):
         regular = _parse_regular(text[start.offset :].encode(), names, separator, options)
@@ -119,15 +128,27 @@ def _spaces_to_tabs(text: str) -> str:
     return re.sub(r"(?m)^#n?\t", "# ", text) if "#" in text else text
 
 
+def _has_decimal_commas(rows: list[Record], names: list[str], options: Options) -> bool:
+    """Whether the first rows settle it. If so, polars can parse the numbers itself."""
+    names = names[:HEAD_COLUMNS]
+    cells = [row.cells[: len(names)] for row in rows if len(row.cells) >= len(names)]
+    sample = polars.DataFrame(cells, dict.fromkeys(names, polars.String), orient="row")
+    return typed(Table(sample), options).recipe.get("decimal") == ","
+
+
 def _parse_regular(
     body: bytes, names: list[str], separator: str, options: Options
 ) -> polars.DataFrame | None:
     """The rows, blank ones included, or None if polars cannot be trusted with them."""
-    frame = None
+    frame, commas = None, options.decimal == ","
     # Where commas may be decimal, 1.500 may be 1500, and only its spelling shows that.
-    if separator != ";" and options.decimal != ",":
+    if separator != ";" and not commas:
         frame = _parse(body, names, separator, spelled_columns(names, options))
-    if frame is None or _any_cell(frame, r"^\s*[-+]?[\d.]*,\d+\s*$"):
+        if frame is not None and _any_cell(frame, r"^\s*[-+]?[\d.]*,\d+\s*$"):
+            frame = None
+    elif commas and separator != "," and b"." not in body:
+        frame = _parse(body, names, separator, spelled_columns(names, options), decimal_comma=True)
+    if frame is None:
         frame = _parse(body, names, separator, None)
     if frame is None:
         return None
@@ -146,7 +167,11 @@ def _parse_regular(
 
 
 def _parse(
-    body: bytes, names: list[str], separator: str, as_text: set[str] | None
+    body: bytes,
+    names: list[str],
+    separator: str,
+    as_text: set[str] | None,
+    decimal_comma: bool = False,
 ) -> polars.DataFrame | None:
     """Columns are typed by their first rows, except those ``as_text``. None stands for all."""
     try:
@@ -155,6 +180,7 @@ def _parse(
             has_header=False,
             new_columns=names,
             separator=separator,
+            decimal_comma=decimal_comma,
             infer_schema=as_text is not None,
             schema_overrides=dict.fromkeys(as_text, polars.String) if as_text else None,
         )

@@ -17,7 +17,7 @@ from sparsom.io.numbers import is_gap, is_number
 from sparsom.io.spelling import typed
 
 #: So many rows, and so many columns, are enough to tell a header from data.
-HEAD_ROWS, _HEAD_COLUMNS = 200, 60
+HEAD_ROWS, HEAD_COLUMNS = 200, 60
 _TOTALS = r"(?i)^\s*(grand |sub)?(totals?|sum|mean|average):?\s*$"
 
 Rows = list[list[str]]
@@ -89,7 +89,7 @@ def _ends_in_totals(frame: polars.DataFrame) -> bool:
 def _starts_with_units(frame: polars.DataFrame, table: Table) -> bool:
     """Whether the first row has words or dashes, and no number, in the columns of numbers."""
     cells = []
-    for at in range(min(frame.width, _HEAD_COLUMNS)):
+    for at in range(min(frame.width, HEAD_COLUMNS)):
         column = table.frame.to_series(at)
         if column.name in table.faults or column.dtype.is_numeric():
             cell = frame.item(0, at)
@@ -138,7 +138,7 @@ def _table_start(head: Rows) -> int:
 
 def _is_header(cells: list[str], below: Rows) -> bool | None:
     """Names differ from what is below them, and data does not. None if unsure."""
-    top = cells[:_HEAD_COLUMNS]
+    top = cells[:HEAD_COLUMNS]
     # A header that is repeated further down says nothing about the columns.
     rows = [row for row in below if row != cells]
     columns = [[row[at] for row in rows if at < len(row)] for at in range(len(top))]
