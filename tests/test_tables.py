@@ -83,6 +83,7 @@ def test_a_table_as_people_save_it(load, name):
         ("# a b c\n1 2 3\n4 5 6\n", ["a", "b", "c"]),
         ("# a,b,c\n0,1,2\n5,3,4\n", ["a", "b", "c"]),
         ("tweet,likes\nhello,1\n#tag,\n", ["tweet", "likes"]),
+        ("text\nI have 2 cats\nShe is 5\nno\n", ["text"]),
         ("#n a b\n1 2\n4 5\n", ["a", "b"]),
         ("#,power\n1,5\n2,7\n", ["#", "power"]),
         ("colour,shape\nred,round\nred,flat\n", ["colour", "shape"]),
@@ -114,6 +115,8 @@ def test_the_header_is_told_from_data(load, content, names):
         (CSV.replace("weight", "height"), "more than one column"),
         (CSV.replace("cat", "é").encode("cp1252"), "encoding"),
         ("a,b\nkg,-\n1,2\n3,4\n", "line 2 holds no numbers. If it gives units"),
+        ("x\n1,5\n2,25\n", "Set decimal or separator"),
+        ("gene,1,2,3\nA,.1,.5,.2\nB,.3,.2,.1\n", "names or data"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
     ],
@@ -147,6 +150,7 @@ def test_the_decimal_mark_is_remembered(load):
     first = load("a;b\n1.284,74;1\n3,5;2\n")
     assert (columns(first)["a"], first.recipe) == ([1284.74, 3.5], {"decimal": ","})
     assert columns(load(doubtful, **first.recipe))["a"] == [1500, 950]
+    assert columns(load("x\n1,5\n2,25\n", decimal=",")) == {"x": [1.5, 2.25]}
     assert columns(load(doubtful, decimal="."))["a"] == [1.5, 950]
     assert columns(load("a,b\n2.5,1\n", feature_names=["a", "b"], **first.recipe))["a"] == [2.5]
 

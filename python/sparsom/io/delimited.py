@@ -43,7 +43,7 @@ class Record(NamedTuple):
 
 def read_delimited(path: Path, options: Options) -> Table:
     text = read_text(path, options.encoding).rstrip("\x1a")
-    separator = options.separator or _find_separator(text)
+    separator = options.separator or _find_separator(text, options.decimal)
     if separator == " ":
         text, separator = _spaces_to_tabs(text), "\t"
     head = _head(text, separator)
@@ -101,9 +101,15 @@ def _head(text: str, separator: str) -> list[Record]:
     return head
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(text: str, decimal: str | None) -> str:
     """The one that splits most rows alike. Spaces separate only where there are numbers."""
     start, shares = text[: 1 << 20], {}
+    if re.fullmatch(r"[^,;|\t\n]+(\n-?\d+(,\d+)?)+", start[:4000].rpartition("\n")[0].rstrip()):
+        # One name above one column. If its numbers hold commas, those may be decimal.
+        if decimal == ",":
+            return ";"
+        if decimal is None and "," in start[:4000]:
+            raise ValueError("its commas may be decimal or part columns. Set decimal or separator.")
     for separator in filter(start.__contains__, _SEPARATORS):
         rows = [row.cells for row in _head(text, separator)]
         widths = [len(row) for row in rows if len(row) > 1 or not row[0].startswith("#")]
@@ -114,8 +120,8 @@ def _find_separator(text: str) -> str:
         return max(shares, key=shares.__getitem__)
     lines = [line.split()[:20] for line in start.split("\n")[:HEAD_ROWS]]
     lines = [words for words in lines if words and not words[0].startswith("#")]
-    with_numbers = sum(len(words) > 1 and any(map(is_number, words)) for words in lines)
-    return " " if with_numbers and 2 * with_numbers >= len(lines) else ","
+    spaced = Counter(len(words) for words in lines if len(words) > 1 and any(map(is_number, words)))
+    return " " if spaced and 2 * max(spaced.values()) >= len(lines) else ","
 
 
 def _spaces_to_tabs(text: str) -> str:

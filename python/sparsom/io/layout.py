@@ -183,7 +183,7 @@ def _are_names(
     doubts = (
         years and (apart or bool(steps)),
         even and (values[0] == 0 or values[0] >= 100 or len(steps) > 4),
-        apart and (enough_rows or (has_words and values[0] >= 100)),
+        apart and (enough_rows or (has_words and (even or values[0] >= 100))),
     )
     return None if any(doubts) else False
 
