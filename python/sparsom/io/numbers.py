@@ -6,7 +6,7 @@ import numpy as np
 import polars
 
 from sparsom._types import Array
-from sparsom.io.cells import Cells
+from sparsom.io.sheet import Cells
 from sparsom.io.columns import plain
 from sparsom.io.dataset import Options
 

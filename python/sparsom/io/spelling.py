@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars
 
-from sparsom.io.cells import LONGEST_VALUE, Cells
+from sparsom.io.sheet import LONGEST_VALUE, Cells
 from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
 from sparsom.io.dataset import Options, Table
 from sparsom.io.numbers import Numbers
