@@ -1,6 +1,7 @@
 """Matrix Market, NumPy, SciPy and AnnData files, each through its own library."""
 
 import io
+import re
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -10,14 +11,19 @@ import scipy.io
 from scipy import sparse
 
 from sparsom._data.validation import check_structure
+from sparsom._support.arithmetic import slices
 from sparsom._support.extras import require
 from sparsom._support.machine import require_memory
 from sparsom._types import Matrix
 from sparsom.io.columns import LABEL_NAMES, find_column
-from sparsom.io.dataset import Dataset, Options, opened
+from sparsom.io.dataset import Dataset, Measure, Options, opened
+from sparsom.io.signatures import is_compressed, refuse, seekable
+
+_CHECKED_AT_ONCE = 1 << 20
+_COMMENTS = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*")
 
 
-def _checked(X: Any) -> Matrix:
+def checked(X: Any) -> Matrix:
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise ValueError(f"expected a table of real numbers, not {X.dtype} of shape {X.shape}.")
     if sparse.issparse(X):
@@ -26,37 +32,91 @@ def _checked(X: Any) -> Matrix:
     return X
 
 
+def measure_of(X: Matrix) -> Measure:
+    """For a matrix of cells: whether it holds raw counts, which are whole and not negative."""
+    values = X.data if sparse.issparse(X) else np.asarray(X)
+    for rows in slices(len(values), max(1, _CHECKED_AT_ONCE * len(values) // max(values.size, 1))):
+        block = values[rows]
+        if (block < 0).any() or (block.dtype.kind == "f" and (block != np.floor(block)).any()):
+            return "shared"
+    return "counts"
+
+
 def read_matrix_market(path: Path, options: Options) -> Dataset:
+    from sparsom.io import tenx  # which builds on this module
+
+    X = load_matrix_market(path)
+    # Whoever transposes, or has a model of the matrix as it is stored, gets it as it is stored.
+    as_stored = options.feature_names is None and options.n_features == X.shape[1]
+    if options.transpose or as_stored or tenx.companions(path) is None:
+        return Dataset(X)
+    return tenx.with_names(path, X, options)
+
+
+def load_matrix_market(path: Path) -> Matrix:
+    """SciPy reads a number up to the first character that it does not expect, without a word."""
     with opened(path) as file:
         content = file.read().removeprefix(b"\xef\xbb\xbf")
-    entries = scipy.io.mminfo(io.BytesIO(content))[2]
+    _, _, entries, layout, field, _ = scipy.io.mminfo(io.BytesIO(content))
     if entries > len(content):
         raise ValueError(f"its header promises {entries:,} values, more than the file can hold.")
-    # SciPy would stop at a decimal comma without a word.
-    if b"," in content[content.find(b"\n", content.rfind(b"\n%") + 1) :]:
+    comments = _COMMENTS.match(content)
+    start = comments.end() if comments else 0
+    header, body = content[:start], content[start:]
+    marks = body.translate(None, b"0123456789- \t\r\n")
+    if b"," in marks:
         raise ValueError("it has commas among its numbers. Matrix Market uses blanks and points.")
-    return Dataset(_checked(scipy.io.mmread(io.BytesIO(content + b"\n"))))
+    if b"d" in marks.lower():  # Fortran's exponent
+        body = body.translate(bytes.maketrans(b"dD", b"ee"))
+    if field != "complex":
+        _check_numbers(body, header.count(b"\n"), layout, field)
+    if marks and field.endswith("integer"):  # R writes 100000 as 1e+05
+        header = re.sub(rb"(?i)(unsigned-)?integer", b"real", header, count=1)
+    return checked(scipy.io.mmread(io.BytesIO(b"".join([header, body, b"\n"]))))
+
+
+def _check_numbers(body: bytes, lines_before: int, layout: str, field: str) -> None:
+    """Each line after that of the sizes must be its indices and one whole value."""
+    value = rb"-?(0+\.?0*|\.0+)(e[-+]?0+)?|-?(nan|inf|infinity)"
+    entry = [rb"0+", rb"0+"] if layout == "coordinate" else []
+    entry += [] if field == "pattern" else [b"(" + value + b")"]
+    pattern = re.compile(rb"(?i)\s*(" + rb"\s+".join(entry) + rb")?\s*")
+    # With every digit as 0, a million lines have only a few different shapes.
+    shapes = body.translate(bytes.maketrans(b"123456789", b"0" * 9))
+    lines = io.BytesIO(shapes)
+    lines.readline()
+    wrong = {shape for shape in set(lines) if not pattern.fullmatch(shape)}
+    if wrong:
+        pairs = enumerate(zip(io.BytesIO(shapes), io.BytesIO(body), strict=True))
+        at, line = next((at, line) for at, (shape, line) in pairs if at and shape in wrong)
+        shown = line.strip()[:60].decode(errors="replace")
+        raise ValueError(
+            f"line {lines_before + at + 1}: {shown!r} is not an entry of a {field} matrix."
+        )
 
 
 def read_npy(path: Path, options: Options) -> Dataset:
-    if path.suffix.lower() == ".npy":
-        return Dataset(_checked(np.load(path, mmap_mode="r")))
-    with opened(path) as file:
-        return Dataset(_checked(np.lib.format.read_array(io.BytesIO(file.read()))))
+    if not is_compressed(path):
+        return Dataset(checked(np.load(path, mmap_mode="r")))
+    with seekable(path) as file:
+        return Dataset(checked(np.lib.format.read_array(file)))
 
 
 def read_npz(path: Path, options: Options) -> Dataset:
-    with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+    with seekable(path) as file, np.lib.npyio.NpzFile(file) as arrays:
+        if "header" in arrays and b'"sparsom"' in arrays["header"].tobytes()[:40]:
+            refuse("a sparsom model")
         if "format" in arrays and "shape" in arrays:
             # The starts of a great many empty rows compress to almost nothing.
-            with ZipFile(path) as archive:
+            with ZipFile(file) as archive:
                 unpacked = sum(entry.file_size for entry in archive.infolist())
             require_memory(unpacked, f"Unpacking {path}", "Split it into smaller files.")
-            return Dataset(_checked(sparse.load_npz(path)))
+            file.seek(0)
+            return Dataset(checked(sparse.load_npz(file)))
         names = {name.lower(): name for name in arrays}
         if len(names) != 1 and "x" not in names:
             raise ValueError(f"it holds {sorted(arrays)}. Name the data 'X', and any labels 'y'.")
-        X = _checked(arrays[names.get("x", arrays.files[0])])
+        X = checked(arrays[names.get("x", arrays.files[0])])
         labels = next((arrays[names[name]] for name in ("y", "labels") if name in names), None)
     if labels is not None and labels.shape != X.shape[:1]:
         raise ValueError(f"it has {len(X):,} rows, but labels of shape {labels.shape}.")
@@ -67,7 +127,7 @@ def read_h5ad(path: Path, options: Options) -> Dataset:
     cells = require("anndata", "cells").read_h5ad(path)
     if cells.X is None:
         raise ValueError("it has no X matrix.")
-    return describe_cells(cells, _checked(cells.X), options)
+    return describe_cells(cells, checked(cells.X), options)
 
 
 def describe_cells(cells: Any, X: Matrix, options: Options) -> Dataset:
