@@ -1,0 +1,125 @@
+"""Flow and mass cytometry: the events of an FCS file, compensated and on an arcsinh scale."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sparsom._support.extras import require
+from sparsom._types import Array
+from sparsom.io.dataset import Options, Table
+from sparsom.io.formats import files_of
+from sparsom.io.signatures import seekable
+from sparsom.io.values import unique_names
+
+#: The field's usual widths of the linear part of the scale.
+FLOW_COFACTOR, MASS_COFACTOR = 150.0, 5.0
+
+#: Channels that describe how an event was recorded, and not the cell.
+_BOOKKEEPING = re.compile(
+    r"(?i)time(\W.*|stamp)?|hdr-t|t[lm]sw"
+    r"|(event|cell|pulse)[ _-]?(length|width|#|num\w*|id|count)"
+    r"|center|offset|width|residual|bead_?dist|(file|sample)[ _]?(id|num\w*)|index"
+)
+_SCATTER = re.compile(r"(?i)[vb]?(fsc|ssc|fs|ss)(\d*|[^a-z].*)|(forward|side)[ _-]?scatter.*")
+#: An isotope, such as "Nd142Di" or "(Nd142)Dd".
+_METAL = re.compile(r"[A-Z][a-z]?\d{2,3}\)?D[id]$")
+
+
+def fcs_files(folder: Path) -> list[Path]:
+    """The samples in a folder and its subfolders."""
+    return files_of(folder, "fcs")
+
+
+def read_fcs(path: Path, options: Options) -> Table:
+    """A column for each channel. The markers share one scale, and are the features.
+
+    Scatter is on a linear scale of its own, so it is only shown, as is usual in clustering.
+    """
+    flowio = require("flowio", "cells")
+    with seekable(path) as file:
+        if file.read(3) != b"FCS":
+            raise ValueError("it does not start as an FCS file does.")
+        sample = flowio.FlowData(file)
+    channels = [name.strip() for name in sample.pnn_labels]
+    events = sample.as_array()
+    if len(events) != sample.event_count:
+        raise ValueError(f"it promises {sample.event_count:,} events, but holds {len(events):,}.")
+    _compensate(events, channels, sample.text)
+
+    measured = [at for at, name in enumerate(channels) if not _BOOKKEEPING.fullmatch(name)]
+    markers = [at for at in measured if not _SCATTER.fullmatch(channels[at])] or measured
+    cofactor = options.cofactor
+    if cofactor is None:
+        cofactor = MASS_COFACTOR if any(map(_METAL.search, channels)) else FLOW_COFACTOR
+    if not 0 < cofactor < np.inf:
+        raise ValueError(f"cofactor must be a positive number, not {cofactor}.")
+    events[:, markers] = np.arcsinh(events[:, markers] / cofactor)
+
+    names = _names(channels, [name.strip() for name in sample.pns_labels])
+    # Time and counters of events can need more digits than float32 has.
+    columns = {
+        name: events[:, at].astype(np.float32 if at in measured else np.float64)
+        for at, name in enumerate(names)
+    }
+    return Table(
+        pl.DataFrame(columns, nan_to_null=True),
+        place=lambda row: f"event {row + 1}",
+        aliases={
+            channel: name
+            for channel, name in zip(channels, names, strict=True)
+            if channel not in names
+        },
+        shown=tuple(name for at, name in enumerate(names) if at not in markers),
+        measure="shared",
+        recipe={"cofactor": float(cofactor)},
+    )
+
+
+def _names(channels: list[str], markers: list[str]) -> list[str]:
+    """The marker; the channel if it has none; and both if the marker alone is not unique."""
+    names = [marker or channel for channel, marker in zip(channels, markers, strict=True)]
+    counts = Counter(names)
+    return unique_names(
+        (
+            name if counts[name] == 1 or name == channel else f"{name} ({channel})"
+            for name, channel in zip(names, channels, strict=True)
+        ),
+        ".",
+    )
+
+
+def _compensate(events: Array, channels: list[str], keywords: dict[str, Any]) -> None:
+    """Takes out, in place, the light that each dye spills into the detectors of the others."""
+    text = keywords.get("spillover", "").strip() or keywords.get("spill", "").strip()
+    if text in ("", "0"):
+        return
+    count, *fields = (field.strip() for field in text.rstrip(",").split(","))
+    if not count.isdigit() or len(fields) != int(count) * (int(count) + 1):
+        raise ValueError("its spillover matrix is damaged. Export the sample again.")
+    size = int(count)
+    # Some instruments give the number of a channel in place of its name.
+    where = {str(at + 1): at for at in range(len(channels))}
+    where |= {name: at for at, name in enumerate(channels)}
+    # FlowJo renames the channels that it has compensated, and keeps the matrix.
+    done = {
+        match[2] for name in channels if (match := re.fullmatch(r"(FJComp-|Comp-|<)(.*?)>?", name))
+    }
+    lacking = [name for name in fields[:size] if name not in where]
+    if lacking and done.intersection(lacking):
+        return
+    if lacking:
+        raise ValueError(
+            f"its spillover matrix needs the channel {lacking[0]!r}, which it lacks. "
+            "Export the sample with all of its channels, or compensated."
+        )
+    spillover = np.array(fields[size:], dtype=float).reshape(size, size)
+    if np.linalg.matrix_rank(spillover) < size:
+        raise ValueError("its spillover matrix cannot be inverted. Export the sample compensated.")
+    # The diagonal is 1, or 100 where the matrix is in percent.
+    spillover /= 100 if np.allclose(np.diag(spillover), 100) else 1
+    columns = [where[name] for name in fields[:size]]
+    events[:, columns] = np.linalg.solve(spillover.T, events[:, columns].T).T
