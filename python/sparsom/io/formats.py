@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from sparsom.io.dataset import Dataset, Options, Table, opened
-from sparsom.io.layouts import text_format
 from sparsom.io.signatures import binary_format, refuse_suffix
+from sparsom.io.sniffing import text_format
 
 #: For each format: its reader, and its suffixes.
 FORMATS = {
@@ -40,8 +40,9 @@ _BY_SUFFIX = {end: format for format, (_, ends) in FORMATS.items() for end in en
 
 def reader_of(format: str) -> Callable[[Path, Options], Table | Dataset]:
     module, name = FORMATS[format][0].split(".")
-    reader: Callable[[Path, Options], Table | Dataset]
-    reader = getattr(import_module(f"sparsom.io.{module}"), name)
+    reader: Callable[[Path, Options], Table | Dataset] = getattr(
+        import_module(f"sparsom.io.{module}"), name
+    )
     return reader
 
 

@@ -62,10 +62,10 @@ def _partition_keys(files: list[Path]) -> list[pl.Series]:
 
     polars would also take them from the folders above the one that it is given.
     """
-    found = [
-        dict(map(unquote, name.split("=", 1)) for name in file.parent.parts if "=" in name)
-        for file in files
-    ]
+    found = []
+    for file in files:
+        pairs = (name.split("=", 1) for name in file.parent.parts if "=" in name)
+        found.append({unquote(key): unquote(value) for key, value in pairs})
     columns = []
     for name in dict.fromkeys(name for keys in found for name in keys):
         text = pl.Series(name, [keys.get(name) for keys in found], pl.String)

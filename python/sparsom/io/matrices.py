@@ -62,17 +62,24 @@ def load_matrix_market(path: Path) -> Matrix:
         raise ValueError(f"its header promises {entries:,} values, more than the file can hold.")
     comments = _COMMENTS.match(content)
     start = comments.end() if comments else 0
-    header, body = content[:start], content[start:]
-    marks = body.translate(None, b"0123456789- \t\r\n")
-    if b"," in marks:
+    # Counts, the largest files, need no closer look: they are digits, two blanks and a line end.
+    marks = content[start:].translate(None, b"0123456789\r")
+    is_counts = layout == "coordinate" and 3 * marks.count(b"  \n") == len(marks)
+    if field != "complex" and not is_counts:
+        content = _respelled(content[:start], content[start:], layout, field)
+    return checked(scipy.io.mmread(io.BytesIO(content + b"\n")))
+
+
+def _respelled(header: bytes, body: bytes, layout: str, field: str) -> bytes:
+    """The file with numbers that SciPy reads to their end."""
+    if b"," in body:
         raise ValueError("it has commas among its numbers. Matrix Market uses blanks and points.")
-    if b"d" in marks.lower():  # Fortran's exponent
-        body = body.translate(bytes.maketrans(b"dD", b"ee"))
-    if field != "complex":
-        _check_numbers(body, header.count(b"\n"), layout, field)
-    if marks and field.endswith("integer"):  # R writes 100000 as 1e+05
+    if b"d" in body or b"D" in body:  # Fortran's exponent
+        body = re.sub(rb"(?<=[\d.])[dD]", b"e", body)
+    _check_numbers(body, header.count(b"\n"), layout, field)
+    if any(mark in body for mark in (b".", b"e", b"E")):  # R writes the integer 100000 as 1e+05
         header = re.sub(rb"(?i)(unsigned-)?integer", b"real", header, count=1)
-    return checked(scipy.io.mmread(io.BytesIO(b"".join([header, body, b"\n"]))))
+    return header + body
 
 
 def _check_numbers(body: bytes, lines_before: int, layout: str, field: str) -> None:
@@ -91,7 +98,7 @@ def _check_numbers(body: bytes, lines_before: int, layout: str, field: str) -> N
         at, line = next((at, line) for at, (shape, line) in pairs if at and shape in wrong)
         shown = line.strip()[:60].decode(errors="replace")
         raise ValueError(
-            f"line {lines_before + at + 1}: {shown!r} is not an entry of a {field} matrix."
+            f"line {lines_before + at + 1}: {shown!r} is not an entry of this {field} matrix."
         )
 
 

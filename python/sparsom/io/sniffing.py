@@ -25,19 +25,22 @@ def text_format(start: bytes, is_whole: bool) -> str:
         return "jsonl"
     if re.match(_LRN, text):
         return "lrn"
-    if _is_som_pak(start):
-        return "sompak"
     words = re.findall(r"[^\s,;|]+", re.sub(r"#.*", "", text))
     entries = sum(bool(re.fullmatch(r"-?\d+:\S*", word)) for word in words)
     numbers = sum(bool(re.fullmatch(_NUMBER, word)) for word in words)
-    if 3 * (entries + numbers) > len(words):
-        return "libsvm" if 10 * entries > numbers and re.search(_LIBSVM_LINE, text) else "csv"
+    is_numeric = 3 * (entries + numbers) > len(words)
+    if is_numeric and 10 * entries > numbers and re.search(_LIBSVM_LINE, text):
+        return "libsvm"
+    if _is_som_pak(start):
+        return "sompak"
+    if is_numeric:
+        return "csv"
     is_table = any(_is_table(text, separator, is_whole) for separator in "\t;|,")
     return "csv" if is_table or _is_one_column(text, is_whole) else "text"
 
 
 def _is_som_pak(start: bytes) -> bool:
-    from sparsom.io.som_data import is_som_pak
+    from sparsom.io.som_data import is_som_pak  # it imports polars
 
     return is_som_pak(start)
 
