@@ -296,6 +296,27 @@ def test_anndata_by_every_route(tmp_path, form):
     assert from_anndata(cells(form(np.log1p(COUNTS))), Options()).measure == "shared"
 
 
+@pytest.mark.filterwarnings("ignore::anndata.OldFormatWarning")
+def test_an_h5ad_file_in_the_first_layout(tmp_path):
+    X, path = sparse.csr_array(COUNTS), tmp_path / "a.h5ad"
+    with h5py.File(path, "w") as root:
+        root.create_group("X").update(data=X.data, indices=X.indices, indptr=X.indptr)
+        root["X"].attrs.update(h5sparse_format="csr", h5sparse_shape=X.shape)
+        root["obs"] = np.rec.fromarrays([np.bytes_(BARCODES), [0, 1, 0]], names="index,label")
+        root["var"] = np.rec.fromarrays([np.bytes_(list("abcd"))], names="index")
+        root["uns/label_categories"] = np.bytes_(["T", "B"])
+    for data in (load(path), scan_h5ad(path, Options())):
+        assert (data.X.shape, data.row_names.tolist()) == (COUNTS.shape, BARCODES)
+        assert (data.labels.tolist(), data.measure) == (["T", "B", "T"], "counts")
+
+
+@pytest.mark.parametrize("form", [np.float32, sparse.csr_matrix, sparse.csc_matrix])
+def test_backed_anndata(tmp_path, form):
+    cells(form(COUNTS)).write_h5ad(tmp_path / "a.h5ad")
+    data = from_anndata(anndata.read_h5ad(tmp_path / "a.h5ad", backed="r"), Options())
+    assert (data.X.shape, data.measure) == (COUNTS.shape, "counts")
+
+
 def write_10x(file, version, prefix=""):
     matrix = io.BytesIO()
     scipy.io.mmwrite(matrix, sparse.coo_array(COUNTS.T))
@@ -336,6 +357,17 @@ def test_10x_has_cells_as_rows(tmp_path, file, version, prefix):
         assert data.feature_names.tolist() == ["CD3E", "TBCE", "TBCE-1", "CD19_Ab"][:width]
         assert (data.row_names.tolist(), data.measure) == (BARCODES, "counts")
     assert_array_equal(load(matrix, transpose=True).X.toarray(), COUNTS.T)
+
+
+def test_10x_in_the_folder_of_its_genome(tmp_path, file):
+    write_10x(file, 2, "hg19/")
+    assert_array_equal(load(tmp_path).X.toarray(), COUNTS)
+
+
+def test_10x_features_that_a_spreadsheet_has_saved(tmp_path, file):
+    write_10x(file, 2)
+    file('1,"a",Gene Expression\r\n2,b,\r\n3,c,gene expression\r\n4,d\r\n', "genes.tsv")
+    assert load(tmp_path).feature_names.tolist() == list("abcd")
 
 
 def test_10x_files_that_do_not_fit_together(tmp_path, file):

@@ -35,6 +35,8 @@ def from_anndata(adata: Any, options: Options) -> Dataset:
         X = adata.obsm[_embedding_key(adata.obsm, options.embedding)]
     elif (X := adata.X) is None:
         raise ValueError(_no_matrix(adata.obsm))
+    if getattr(X, "format", None) == "csc" and not sparse.issparse(X):
+        X = X.to_memory()  # backed, but not by rows
     if hasattr(X, "iloc") or isinstance(X, np.ndarray):
         return _measured(adata, checked(np.asarray(X)), options)
     return _measured(adata, checked(X) if sparse.issparse(X) else sources.as_source(X), options)
@@ -42,7 +44,9 @@ def from_anndata(adata: Any, options: Options) -> Dataset:
 
 def read_h5ad(path: Path, options: Options) -> Dataset:
     with _opened(path) as root:
-        return _read(root, options)
+        if not _is_old(root):
+            return _read(root, options)
+    return from_anndata(require("anndata", "cells").read_h5ad(path), options)
 
 
 def read_zarr(path: Path, options: Options) -> Dataset:
@@ -72,7 +76,7 @@ def scan_h5ad(path: Path, options: Options) -> Dataset:
         raise ValueError("its X is not stored by rows, so it must be read whole.")
     with _opened(path) as root:
         X = sources.sliced(_on_disk(root["X"]), partial(_reopen, path))
-        cells = _annotations(root)
+        cells = _old_annotations(path) if _is_old(root) else _annotations(root)
     if options.feature_names is not None and list(options.feature_names) != list(cells.var.index):
         raise ValueError(
             "its genes are not the model's in the same order, so it must be read whole."
@@ -133,6 +137,17 @@ def _annotations(root: Any) -> _Annotations:
     return _Annotations(read(root["obs"]), read(root["var"]))
 
 
+def _is_old(root: Any) -> bool:
+    """Before AnnData 0.8 the parts of a file have no types, and cannot be read alone."""
+    return "encoding-type" not in root.attrs
+
+
+def _old_annotations(path: Path) -> _Annotations:
+    adata = require("anndata", "cells").read_h5ad(path, backed="r")
+    adata.file.close()
+    return _Annotations(adata.obs, adata.var)
+
+
 def _embedding_key(obsm: Any, wanted: str) -> str:
     """scanpy calls its embeddings "X_pca" and "X_umap", but asks for them as "pca" and "umap"."""
     for key in (wanted, f"X_{wanted}"):
@@ -157,7 +172,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _is_by_rows(stored: Any) -> bool:
-    return hasattr(stored, "shape") or stored.attrs.get("encoding-type") == "csr_matrix"
+    return getattr(_on_disk(stored), "format", "csr") == "csr"
 
 
 def _on_disk(stored: Any) -> Any:

@@ -94,13 +94,13 @@ def _part_format(file: Path) -> str | None:
 
 
 def _folder_format(folder: Path) -> str:
-    from sparsom.io.tenx import matrices_in
+    from sparsom.io.tenx import companions, matrices_in  # which builds on this module
 
     if any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
         return "zarr"
-    if matrices_in(folder):
-        return "10x"
     files = list(islice(_visible_files(folder), _FIRST_FILES))
+    if matrices_in(folder) or any(map(companions, files)):
+        return "10x"
     formats = [_part_format(file) for file in files]
     # The majority decides, as there may be a README among parts, or a table among documents.
     documents = sum(

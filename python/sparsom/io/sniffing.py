@@ -66,7 +66,8 @@ def _is_table(text: str, separator: str, is_whole: bool) -> bool:
     first_line = next(line for line in text.split("\n") if separator in line)
     if separator in ",;" and first_line.count(separator + " ") >= width - 1:
         # A sentence has a blank after its comma too, but several words between them.
-        return max(lengths[0]) == 1 or fmean(map(fmean, lengths)) < 1.5
+        has_header = max(lengths[0]) == 1 and (width > 2 or f'{separator} "' in text)
+        return has_header or fmean(map(fmean, lengths)) < 1.5
     return max(lengths[0]) <= _SHORT or min(map(max, zip(*lengths, strict=True))) <= _SHORT
 
 

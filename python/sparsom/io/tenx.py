@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sparsom._support.extras import require
 from sparsom._types import Array, Matrix
-from sparsom.io.columns import listed
+from sparsom.io.columns import listed, plain
 from sparsom.io.dataset import Dataset, Options, read_text, warn
 from sparsom.io.formats import COMPRESSED
 from sparsom.io.matrices import checked, load_matrix_market, measure_of
@@ -44,9 +44,10 @@ def matrices_in(folder: Path) -> list[Path]:
 def read_10x(path: Path, options: Options) -> Dataset:
     if not path.is_dir():
         return _read_hdf5(path) if companions(path) is None else _read_files(path, options)
-    matrices = matrices_in(path)
+    # Cell Ranger 2 has a subfolder for the genome.
+    matrices = matrices_in(path) or sorted(filter(companions, path.rglob("*matrix.mtx*")))
     if len(matrices) > 1:
-        names = listed([matrix.name for matrix in matrices])
+        names = listed([matrix.relative_to(path).as_posix() for matrix in matrices])
         raise ValueError(f"it holds several samples. Give the matrices themselves: {names}.")
     if not matrices:
         raise ValueError("it has no matrix.mtx.")
@@ -79,8 +80,10 @@ def with_names(matrix: Path, X: Matrix, options: Options) -> Dataset:
 
 
 def _fields(file: Path, options: Options) -> list[list[str]]:
-    lines = (line for line in read_text(file, options.encoding).split("\n") if line.strip())
-    return [[field.strip().strip('"') for field in line.split("\t")] for line in lines]
+    text = read_text(file, options.encoding)
+    separator = "\t" if "\t" in text else "[,;]"  # as a spreadsheet saves it again
+    lines = (line for line in text.split("\n") if line.strip())
+    return [[field.strip().strip('"') for field in re.split(separator, line)] for line in lines]
 
 
 def _read_hdf5(path: Path) -> Dataset:
@@ -121,9 +124,9 @@ def _cells(
     from sparsom.io.values import unique_names  # it imports polars
 
     X = sparse.csr_array(by_gene.T)
-    is_gene = np.array(kinds) == _GENES
-    if is_gene.any() and not is_gene.all():
-        others = listed(sorted(set(kinds) - {_GENES}))
+    is_gene = np.array([plain(kind) in ("", plain(_GENES)) for kind in kinds])
+    if _GENES in kinds and not is_gene.all():
+        others = listed(np.unique(np.array(kinds)[~is_gene]).tolist())
         warn(
             f"{path}: left out {np.count_nonzero(~is_gene):,} features that are no genes: {others}."
         )
