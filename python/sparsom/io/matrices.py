@@ -1,4 +1,4 @@
-"""Matrix Market, NumPy, SciPy and AnnData files, each through its own library."""
+"""Matrix Market, NumPy and SciPy files, each through its own library."""
 
 import io
 import re
@@ -12,10 +12,8 @@ from scipy import sparse
 
 from sparsom._data.validation import check_structure
 from sparsom._support.arithmetic import slices
-from sparsom._support.extras import require
 from sparsom._support.machine import require_memory
 from sparsom._types import Matrix
-from sparsom.io.columns import LABEL_NAMES, find_column
 from sparsom.io.dataset import Dataset, Measure, Options, opened
 from sparsom.io.signatures import is_compressed, refuse, seekable
 
@@ -128,24 +126,3 @@ def read_npz(path: Path, options: Options) -> Dataset:
     if labels is not None and labels.shape != X.shape[:1]:
         raise ValueError(f"it has {len(X):,} rows, but labels of shape {labels.shape}.")
     return Dataset(X, labels)
-
-
-def read_h5ad(path: Path, options: Options) -> Dataset:
-    cells = require("anndata", "cells").read_h5ad(path)
-    if cells.X is None:
-        raise ValueError("it has no X matrix.")
-    return describe_cells(cells, checked(cells.X), options)
-
-
-def describe_cells(cells: Any, X: Matrix, options: Options) -> Dataset:
-    label = find_column(
-        list(cells.obs), options.label_column, LABEL_NAMES, options.feature_names is None
-    )
-    labels = None
-    if label is not None:
-        column = cells.obs[label]
-        labels = np.asarray(
-            column.astype(object).where(column.notna(), None) if column.hasnans else column
-        )
-    genes, names = (np.asarray(index, dtype=object) for index in (cells.var_names, cells.obs_names))
-    return Dataset(X, labels, genes, names, recipe={"label_column": label})
