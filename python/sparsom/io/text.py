@@ -1,71 +1,110 @@
-"""Documents, as tf-idf rows: a folder of files, or a file with one document a line."""
+"""Documents, as a table: a folder of files, or a file with one document a line."""
 
+import os
+import re
 from pathlib import Path
 
-import numpy as np
-from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+import polars as pl
 
 from sparsom.io.columns import listed
-from sparsom.io.dataset import Dataset, Options, read_text, warn
+from sparsom.io.dataset import Options, Table, read_text, warn
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", ".eml")
-SNIPPET_LENGTH = 160
-#: From this many documents on, a term must occur in two of them.
-_MANY_DOCUMENTS = 50
+#: Beyond this share of a folder's files, or of a file's bytes, undecodable bytes are no strays.
+_STRAY_SHARE = 0.05
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+#: The name of a folder that holds one part of a corpus, such as "train" or "news-test".
+_SPLIT = re.compile(r"(.*[-_. ])?(train(ing)?|test(ing)?|val(id|idation)?|dev)", re.IGNORECASE)
 
 
-def read_documents(path: Path, options: Options) -> Dataset:
-    labels = None
+def read_documents(path: Path, options: Options) -> Table:
+    folders: dict[str, list[str | None]] = {}
     if path.is_dir():
-        files = _text_files(path)
-        documents = {file.as_posix(): read_text(path / file, options.encoding) for file in files}
-        if any(len(file.parts) > 1 for file in files):
-            labels = np.array(
-                [file.parts[0] if len(file.parts) > 1 else None for file in files], dtype=object
-            )
+        names = _text_files(path)
+        texts = _contents(path, names, options.encoding)
+        folders = _folder_columns(names, find_splits=options.tokenizer != "first")
     else:
         lines = enumerate(read_text(path, options.encoding).split("\n"), start=1)
         documents = {f"line {number}": line for number, line in lines if line.strip()}
-    if not documents:
+        names, texts = list(documents), list(documents.values())
+    if not names:
         raise ValueError("it holds no documents.")
-    if options.feature_names is not None and options.idf is None:
-        raise ValueError("it is text, but the model was not trained on text.")
-
-    vectorizer = TfidfVectorizer(
-        stop_words="english",
-        strip_accents="unicode",
-        sublinear_tf=True,
-        min_df=2 if len(documents) >= _MANY_DOCUMENTS else 1,
-        vocabulary=options.feature_names,
-        dtype=np.dtype(options.dtype or np.float32).type,
+    # A file's name may be in another encoding than the system's.
+    names = [name.encode(errors="backslashreplace").decode() for name in names]
+    columns = {"name": names, **folders, "text": texts}
+    return Table(
+        pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)),
+        place=names.__getitem__,
+        label_column="label" if "label" in folders else None,
+        id_column="name",
+        text="text",
+        shown=("split",) if "split" in folders else (),
+        recipe={} if options.encoding == Options.encoding else {"encoding": options.encoding},
     )
-    if options.idf is None:
-        X = vectorizer.fit_transform(documents.values())
-    else:
-        vectorizer.idf_ = options.idf
-        X = vectorizer.transform(documents.values())
-    if blank := int(np.count_nonzero(np.diff(X.indptr) == 0)):
-        warn(f"{path}: {blank:,} documents have no known term, so their unit says nothing.")
-    snippets = [
-        " ".join(text[: 4 * SNIPPET_LENGTH].split())[:SNIPPET_LENGTH] for text in documents.values()
-    ]
-    names, starts = np.array(list(documents), dtype=object), np.array(snippets, dtype=object)
-    terms = vectorizer.get_feature_names_out()
-    return Dataset(sparse.csr_array(X), labels, terms, names, starts, {"idf": vectorizer.idf_})
 
 
-def _text_files(folder: Path) -> list[Path]:
+def _text_files(folder: Path) -> list[str]:
     """Files with a text suffix or none, in all subfolders, except hidden ones."""
-    files = [file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file()]
-    files = [file for file in files if not any(part.startswith(".") for part in file.parts)]
-    others = {
-        file
-        for file in files
-        if file.suffix.lower() not in TEXT_SUFFIXES and any(map(str.isalpha, file.suffix))
-    }
+    names, others = [], []
+    for name in _visible_files(folder):
+        suffix = os.path.splitext(name)[1].lower()
+        is_text = suffix in TEXT_SUFFIXES or not any(map(str.isalpha, suffix))
+        (names if is_text else others).append(name)
     if others:
-        warn(
-            f"{folder}: left out files that are not plain text: {listed(sorted(map(str, others)))}."
+        warn(f"{folder}: left out files that are not plain text: {listed(sorted(others))}.")
+    return names
+
+
+def _visible_files(folder: str | Path, prefix: str = "") -> list[str]:
+    names = []
+    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            names += _visible_files(entry.path, f"{prefix}{entry.name}/")
+        elif entry.is_file():
+            names.append(prefix + entry.name)
+    return names
+
+
+def _contents(folder: Path, names: list[str], encoding: str) -> list[str]:
+    """A few stray bytes, as in any large collection, do not stop the reading."""
+    texts, damaged = [], []
+    for name in names:
+        with open(os.path.join(folder, name), "rb", buffering=0) as file:
+            content = file.read()
+        text = content.decode(encoding, errors="replace")
+        n_lost = _UNREADABLE in text and (
+            text.count(_UNREADABLE) - content.count(_UNREADABLE.encode())
         )
-    return [file for file in files if file not in others]
+        if "\0" in text or n_lost > 1 + _STRAY_SHARE * len(content):
+            raise _wrong_encoding(name, encoding)
+        if n_lost:
+            damaged.append(name)
+        texts.append(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
+    if len(damaged) > _STRAY_SHARE * len(names):
+        raise _wrong_encoding(damaged[0], encoding)
+    if damaged:
+        warn(
+            f"{folder}: left out a few bytes that are not {encoding.removesuffix('-sig')} in "
+            f"{len(damaged):,} of {len(names):,} files, such as {damaged[0]}. If all files have "
+            "another encoding, give it."
+        )
+    return texts
+
+
+def _wrong_encoding(name: str, encoding: str) -> ValueError:
+    return ValueError(
+        f"{name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give its "
+        "encoding, such as cp1252 or utf-16."
+    )
+
+
+def _folder_columns(names: list[str], find_splits: bool) -> dict[str, list[str | None]]:
+    """The label is the first subfolder, or the second below such folders as train and test."""
+    paths = [name.encode(errors="backslashreplace").decode().split("/")[:-1] for name in names]
+    first = [path[0] if path else None for path in paths]
+    second = [path[1] if len(path) > 1 else None for path in paths]
+    if find_splits and any(second) and all(map(_SPLIT.fullmatch, filter(None, set(first)))):
+        return {"label": second, "split": first}
+    return {"label": first} if any(first) else {}
