@@ -1,17 +1,25 @@
 """Words for what sets groups apart, and names that tell them from each other."""
 
+import math
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sparsom._analysis.contrasts import ClassFeatures
+from sparsom._analysis.contrasts import ClassFeatures, Feature
 from sparsom._types import Array
 
 #: A name has this many words, and a few more if another group would have the same ones.
 NAME_WORDS = 2
 _EXTRA_WORDS = 2
-#: The words of a name are chosen from this many.
-CANDIDATES = 10
+#: The words of a name are chosen from the best few of this many.
+CANDIDATES = 50
+_BEST = 10
+#: Shares of rows below this are all about equally rare.
+_RARE = 0.002
+#: Forms of a word share this many first letters, and one has at most an ending more.
+_STEM_LETTERS = 4
+_ENDING_LETTERS = 3
 
 
 def words_for(
@@ -35,7 +43,14 @@ def distinct_names(
     separator: str = ", ",
 ) -> list[str]:
     """A name for each group. The same words in another order are no new name."""
-    candidates = [words_for(one, names, by_means, max(count, CANDIDATES)) for one in found]
+    if not by_means:
+        found = [one._replace(positive=list(map(_by_rarity, one.positive))) for one in found]
+    best = max(count, _BEST)
+    if by_means or names is None:
+        candidates = [words_for(one, names, by_means, best) for one in found]
+    else:
+        ranked = (words_for(one, names, by_means, len(one.positive)) for one in found)
+        candidates = [_one_per_stem(words, best) for words in ranked]
     chosen = [list(words)[:count] for words in candidates]
     for _ in range(_EXTRA_WORDS):
         for alike in _namesakes(chosen):
@@ -51,6 +66,40 @@ def distinct_names(
         separator.join([*words, f"cluster {label}"] if group in tied or not words else words)
         for group, (words, label) in enumerate(zip(chosen, labels, strict=True))
     )
+
+
+def _by_rarity(feature: Feature) -> Feature:
+    """A word that other groups use too, such as "people", makes a poor name, however common."""
+    elsewhere = feature.share - feature.score
+    ratio = (feature.share + _RARE) / (elsewhere + _RARE)
+    return feature._replace(score=feature.score * math.log(ratio))
+
+
+def _one_per_stem(words: dict[str, float], count: int) -> dict[str, float]:
+    kept: dict[str, float] = {}
+    for word, strength in words.items():
+        if len(kept) < count and not any(_share_stem(word, other) for other in kept):
+            kept[word] = strength
+    return kept
+
+
+def _share_stem(one: str, other: str) -> bool:
+    """A rule for any language with endings. Codes, such as those of genes, have no stems."""
+    shorter, longer = sorted((one, other), key=len)
+    if len(longer) == len(shorter) == 2 and not longer.isascii():  # pairs from one long word
+        return one[1] == other[0] or other[1] == one[0]
+    differences = (at for at, letter in enumerate(shorter) if letter != longer[at])
+    stem = shorter[: next(differences, None)]
+    if not (stem and _is_word(one) and _is_word(other)):
+        return False
+    if len(stem) < _STEM_LETTERS:  # "car" and "cars", but not "carpet"
+        return len(stem) == _STEM_LETTERS - 1 and stem == shorter == longer[:-1]
+    return len(shorter) - len(stem) <= min(_ENDING_LETTERS, len(stem) - 1)
+
+
+def _is_word(name: str) -> bool:
+    """Whether it has only small letters, letters without case, and their marks."""
+    return all(unicodedata.category(c) in ("Ll", "Lo", "Lm", "Mn", "Mc") for c in name)
 
 
 def _double_arrows(chosen: list[list[str]], strengths: list[dict[str, float]]) -> None:

@@ -6,8 +6,10 @@ import html
 import re
 from email.message import Message
 
-#: Perhaps a mailbox's "From " line, and then fields, each of which may go on in indented lines.
-_HEADER = re.compile(r"(?:From .*\n)?(?:[!-9;-~]++:.*+(?:\n[ \t].*+)*+(?:\n|\Z)){2,}+")
+#: Blank lines, a mailbox's "From " line, or the end of a field that was cut off.
+_LEAD = re.compile(r"\n*+(?:From .*\n|[ \t]\S*\n)?")
+#: Fields, each of which may go on in indented lines.
+_HEADER = re.compile(r"(?:[!-9;-~]++:.*+(?:\n[ \t].*+)*+(?:\n|\Z)){2,}+")
 _SENDER = re.compile(r"\nfrom:(.*)", re.IGNORECASE)
 _SUBJECT = re.compile(r"\nsubject:(.*(?:\n[ \t].*)*)", re.IGNORECASE)
 _MIME = re.compile(r"\ncontent-t|=\?", re.IGNORECASE)
@@ -16,6 +18,7 @@ _MARKUP = re.compile(r"<(style|script)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.IGNORECASE
 
 def subject_and_body(text: str) -> str | None:
     """None if the text is no mail: that has a sender, and a subject or the sender's address."""
+    text = _LEAD.sub("", text, count=1)
     if not (found := _HEADER.match(text)):
         return None
     header = "\n" + found[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import stop_words
+import stop_words  # type: ignore[import-untyped]
 import stopwordsiso
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -18,7 +18,7 @@ from sparsom.io.dataset import Options, read_text
 from sparsom.io.words import count_terms, normalized
 
 #: A longer list has words of content too, such as "war" or "people".
-_LONG_LIST = 300
+_LONG_LIST = 250
 #: A language is in a corpus if this share of the texts fit it best, and they have so many of its
 #: stop words that English lacks. A few, such as "die", "war" and "man", are chance.
 _LEAST_SHARE = 0.01
@@ -75,8 +75,7 @@ def _lists() -> pl.DataFrame:
 
 
 def _list_of(language: str) -> set[str]:
-    """Of a long list, the words on which a second collection agrees."""
+    """Where two collections both have a long list, the words on which they agree."""
     words = set(stopwordsiso.stopwords(language))
-    if len(words) > _LONG_LIST and language in stop_words.LANGUAGE_MAPPING:
-        words &= set(stop_words.get_stop_words(language))
-    return words
+    second = set(stop_words.safe_get_stop_words(language))
+    return words & second if min(len(words), len(second)) > _LONG_LIST else words

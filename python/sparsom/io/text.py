@@ -22,6 +22,8 @@ def read_documents(path: Path, options: Options) -> Table:
     if path.is_dir():
         names = _text_files(path)
         texts = _contents(path, names, options.encoding)
+        # A file's name may be in another encoding than the system's.
+        names = [name.encode(errors="backslashreplace").decode() for name in names]
         folders = _folder_columns(names, find_splits=options.tokenizer != "first")
     else:
         lines = enumerate(read_text(path, options.encoding).split("\n"), start=1)
@@ -29,8 +31,6 @@ def read_documents(path: Path, options: Options) -> Table:
         names, texts = list(documents), list(documents.values())
     if not names:
         raise ValueError("it holds no documents.")
-    # A file's name may be in another encoding than the system's.
-    names = [name.encode(errors="backslashreplace").decode() for name in names]
     columns = {"name": names, **folders, "text": texts}
     return Table(
         pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)),
@@ -45,7 +45,8 @@ def read_documents(path: Path, options: Options) -> Table:
 
 def _text_files(folder: Path) -> list[str]:
     """Files with a text suffix or none, in all subfolders, except hidden ones."""
-    names, others = [], []
+    names: list[str] = []
+    others: list[str] = []
     for name in _visible_files(folder):
         suffix = os.path.splitext(name)[1].lower()
         is_text = suffix in TEXT_SUFFIXES or not any(map(str.isalpha, suffix))
@@ -102,7 +103,7 @@ def _wrong_encoding(name: str, encoding: str) -> ValueError:
 
 def _folder_columns(names: list[str], find_splits: bool) -> dict[str, list[str | None]]:
     """The label is the first subfolder, or the second below such folders as train and test."""
-    paths = [name.encode(errors="backslashreplace").decode().split("/")[:-1] for name in names]
+    paths = [name.split("/")[:-1] for name in names]
     first = [path[0] if path else None for path in paths]
     second = [path[1] if len(path) > 1 else None for path in paths]
     if find_splits and any(second) and all(map(_SPLIT.fullmatch, filter(None, set(first)))):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from sparsom._types import Matrix
+from sparsom._types import Array, Matrix
 
 #: Soft hyphens and joiners stand within words.
 _INVISIBLE = r"\u00ad\u200c\u200d\u2060"
@@ -18,7 +18,7 @@ _OPTIONAL = rf"[{_INVISIBLE}\u0591-\u05c7\u0640\u064b-\u065f\u0670\p{{Variation_
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 #: Katakana spells loanwords, so a run of it is a word.
 _KATAKANA = r"\p{Katakana}\u30fc"
-_PIECE = rf"[{_UNSPACED}]\p{{M}}*|[{_KATAKANA}]+|[^{_UNSPACED}{_KATAKANA}]+"
+_PIECE = rf"[{_UNSPACED}]\p{{M}}*|[{_KATAKANA}]+|[^ {_UNSPACED}{_KATAKANA}]+| "
 _LONGEST_WORD = 60
 _NO_WORDS = "|".join(
     [
@@ -44,9 +44,11 @@ def count_terms(texts: pl.Series) -> tuple[Matrix, pl.Series]:
     ]
     found = pl.concat(counted).collect()
     # All further work is done once for each distinct run of letters.
-    distinct, run_codes = _coded(found["run"].unique(), found["run"])
+    distinct = found["run"].unique()
+    run_codes = _positions(found["run"], distinct)
     split = _terms_of(distinct)
-    terms, term_codes = _coded(split["term"].unique().sort(), split["term"])
+    terms = split["term"].unique().sort()
+    term_codes = _positions(split["term"], terms)
     has_run = sparse.csr_array(
         (found["len"].to_numpy(), (found["row"].to_numpy(), run_codes)),
         shape=(len(texts), len(distinct)),
@@ -59,32 +61,33 @@ def count_terms(texts: pl.Series) -> tuple[Matrix, pl.Series]:
     return has_run @ has_term, terms
 
 
-def _coded(distinct: pl.Series, values: pl.Series) -> tuple[pl.Series, np.ndarray]:
+def _positions(values: pl.Series, distinct: pl.Series) -> Array:
     places = distinct.to_frame("value").with_row_index()
     joined = values.to_frame("value").join(places, on="value", how="left", maintain_order="left")
-    return distinct, joined["index"].to_numpy()
+    return joined["index"].to_numpy()
 
 
 def normalized(words: pl.Series) -> pl.Series:
     """One form for the spellings of a word. Accents stay, as they make other words."""
     lower = words.str.normalize("NFKC").str.to_lowercase().str.replace_all(_OPTIONAL, "")
+    lower = lower.str.replace_all("\u0e4d\u0e32", "\u0e33")  # NFKC takes this Thai vowel apart
     # Turkish capital İ leaves its dot behind. Russian marks stress with an accent.
     return lower.str.replace_all(r"(i)\u0307|(\p{Cyrillic})\u0301", "${1}${2}")
 
 
 def _terms_of(runs: pl.Series) -> pl.DataFrame:
     """Each term of each run, with the run's position."""
-    piece, script = pl.col("piece"), pl.col("script")
-    pieces = normalized(runs).str.extract_all(_PIECE).to_frame("piece").with_row_index("run")
-    # Hiragana spells endings and particles, so it makes no pair with the word before it.
-    scripts = piece.str.contains(f"^[{_UNSPACED}]").cast(pl.Int8) + piece.str.contains(
-        r"^\p{Hiragana}"
-    )
-    same = (script == script.shift(-1)) & (pl.col("run") == pl.col("run").shift(-1))
-    starts_pair = ((script > 0) & same).fill_null(False)
+    runs = normalized(runs)
+    # Among other scripts, hiragana spells only endings and particles.
+    is_mixed = runs.str.contains(r"[\p{Han}\p{Katakana}]")
+    runs = runs.str.replace_all(r"\p{Hiragana}+", " ").zip_with(is_mixed, runs)
+    pieces = runs.str.extract_all(_PIECE).to_frame("piece").with_row_index("run").explode("piece")
+
+    piece, run = pl.col("piece"), pl.col("run")
+    is_character = piece.str.contains(f"^[{_UNSPACED}]")
+    starts_pair = (is_character & is_character.shift(-1) & (run == run.shift(-1))).fill_null(False)
     is_lone_ideograph = piece.str.contains(r"^\p{Han}") & ~starts_pair.shift(1, fill_value=False)
-    is_word = (script == 0) & piece.str.len_chars().is_between(2, _LONGEST_WORD)
-    term = pl.when(starts_pair).then(piece + piece.shift(-1))
-    term = term.when(is_word | is_lone_ideograph).then(piece)
-    found = pieces.explode("piece").with_columns(script=scripts).select("run", term=term)
+    is_word = ~is_character & piece.str.len_chars().is_between(2, _LONGEST_WORD)
+    pair = pl.when(starts_pair).then(piece + piece.shift(-1))
+    found = pieces.select("run", term=pair.when(is_word | is_lone_ideograph).then(piece))
     return found.filter(pl.col("term").str.contains(r"\p{L}"))
