@@ -24,7 +24,8 @@ _NO_WORDS = "|".join(
     [
         r"(?:https?://|ftp://|www\.)[!-~]+",
         r"[A-Za-z0-9][A-Za-z0-9._%+!$-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+",
-        r"(?m:^M[!-`][ -`]{59}$)",  # a uuencoded line
+        r"(?m:^(?:M[ -`]{60}\n){2,})",  # uuencoded lines; a single one may be a headline
+        r"\x1b\[[0-9;]*m",  # a terminal's colour code
         r"(?m:^[A-Za-z0-9+/]{60,}=*$)",  # a line of base64
         r"[A-Za-z]+[nN]['\u2019][tT]|['\u2019](?:ll|ve|re)(?-u:\b)",  # would leave "don" and "ll"
     ]
