@@ -6,13 +6,19 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sparsom.classifier import SOMClassifier
+from sparsom.cli import main
 from sparsom.io.interchange import export_map, import_map
+from sparsom.io.map_reading import read_map
+from sparsom.io.map_writing import write_map
 from sparsom.som import SOM
 
 WEIGHTS = np.array([[0, 0.5], [1, 0.5], [2, 0.5], [0, 4.5], [1, 4.5], [2, 4.5]], dtype=np.float32)
 BODY = "0 0.5\n1 0.5\n2 0.5\n0 4.5\n1 4.5\n2 4.5\n"
 COD, WTS = "2 hexa 3 2 bubble\n" + BODY, "%2 3\n%2\n" + BODY
 NOTE = "# sparsom dtype float32\n"
+NOTES = NOTE + "# sparsom metric euclidean\n"
+WTS_NOTES = (NOTES + "# sparsom grid rect\n# sparsom neighborhood gaussian\n").replace("#", "%")
+both_formats = pytest.mark.parametrize("name", ["m.cod", "m.wts"])
 
 
 @pytest.fixture
@@ -28,10 +34,10 @@ def read(folder, name, text, **parameters):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("m.cod", "2 rect 3 2 gaussian\n" + NOTE + "#n a b\n" + BODY),
-        ("m.WTS", NOTE + WTS),
-        ("m.umx", "%2 3\n2.5 2.0 2.5\n2.5 2.0 2.5\n"),
-        ("m.bm", "%2 3\n%3\n0 0 2\n1 1 0\n2 1 2\n"),
+        ("m.cod", "2 rect 3 2 gaussian\n#n a b\n" + NOTES + "# sparsom toroidal 0\n" + BODY),
+        ("m.WTS", "%2 3 0\n%2\n%1\t1\n%a\tb\n" + WTS_NOTES + BODY.replace(" ", "\t")),
+        ("m.umx", "%2 3\n2.5\t2.0\t2.5\n2.5\t2.0\t2.5\n"),
+        ("m.bm", "%2 3 0\n%3\n0\t0\t2\n1\t1\t0\n2\t1\t2\n"),
     ],
 )
 def test_written_text(som, tmp_path, name, text):
@@ -41,17 +47,18 @@ def test_written_text(som, tmp_path, name, text):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("name", ["m.cod", "m.wts"])
+@both_formats
 def test_sparse_map_comes_back_exactly(tmp_path, name, dtype, metric):
     X = sparse.csr_array(sparse.random(40, 300, 0.01, dtype=dtype, random_state=0))
     som = SOM((2, 3), grid="hex", metric=metric, epochs=2, random_state=0).fit(X)
     export_map(som, tmp_path / name)
     assert not {"dense", "all columns"} & som._codebook.weights.cache.keys()
-    back = import_map(tmp_path / name, metric=metric, **({"grid": "hex"} if "wts" in name else {}))
+    back = import_map(tmp_path / name)
     # A cosine map scales its units to length 1 again, which can move the last digit.
     slack = 4 * np.finfo(dtype).eps if metric == "cosine" else 0
     np.testing.assert_allclose(back.codebook_, som.codebook_, rtol=slack, strict=True)
-    assert back.grid_ == som.grid_
+    assert (back.grid_, back.metric) == (som.grid_, metric)
+    assert not hasattr(back, "feature_names_in_")
 
 
 @pytest.mark.parametrize(
@@ -112,6 +119,11 @@ def test_classifier_with_spaces_in_names(tmp_path):
         ("m.cod", COD.replace("4.5", "x"), "line 5: 'x' is not a number"),
         ("m.cod", COD.replace("4.5", "nan"), "line 5: 'nan' is not a finite"),
         ("m.wts", NOTE + WTS.replace("4.5", "1e60"), "line 7: '1e60' is not a finite float32"),
+        ("m.wts", WTS.replace("2 3", "2 3 maybe"), "line 1: the torus flag"),
+        ("m.cod", COD + "# sparsom metric taxi\n", "line 8: the metric must be"),
+        ("m.cod", "# sparsom center [1, 2\n" + COD, "line 1: the list after 'sparsom center'"),
+        ("m.cod", "# sparsom center [1, 2]\n" + COD, "line 1: expected 2 centers and scales"),
+        ("m.cod", "# sparsom center [1, 2]\n# sparsom scale [1, 0]\n" + COD, "line 2: centers"),
         ("m.cod", "#n a\n" + COD, "line 1: expected 2 names"),
         ("m.cod", COD.encode() + b"# \xe4\n", "line 8: this is not UTF-8"),
     ],
@@ -136,3 +148,99 @@ def test_refusals_leave_the_old_file(som, tmp_path):
         with pytest.raises(NotFittedError):
             export_map(unfitted, tmp_path / "new.cod")
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("delimiter", [None, "\t"])
+def test_esom_files_are_tables_behind_percent_lines(tmp_path, delimiter):
+    som = SOM((2, 3), toroidal=True, epochs=2, random_state=0).fit(WEIGHTS)
+    scaling = np.array([10.0, 0]), np.array([2.0, 4])
+    tables = {
+        "m.wts": som.codebook_.astype(float) * [2, 4] + [10, 0],
+        "m.umx": som.u_matrix(),
+        "m.bm": np.column_stack([range(6), *np.divmod(som.labels_, 3)]),
+    }
+    for name, table in tables.items():
+        write_map(som, tmp_path / name, feature_names=["# a\nb", "5 %"], scaling=scaling)
+        found = np.loadtxt(tmp_path / name, comments="%", delimiter=delimiter)
+        np.testing.assert_array_equal(found, table)
+        assert (tmp_path / name).read_text().startswith("%2 3\n" if "umx" in name else "%2 3 1\n")
+
+
+@pytest.mark.parametrize(
+    "names", [["a b", "größe\t"], ["1", "2"], ["C1", "C2"], ["sparsom", "dtype"], ["", "#%"]]
+)
+@both_formats
+def test_settings_and_names_come_back(tmp_path, name, names):
+    settings = {"grid": "hex", "toroidal": True, "neighborhood": "bubble", "metric": "cosine"}
+    export_map(SOM.from_codebook(WEIGHTS, (2, 3), **settings), tmp_path / name, feature_names=names)
+    back = import_map(tmp_path / name)
+    assert settings.items() <= back.get_params().items()
+    assert list(back.feature_names_in_) == names
+    changed = import_map(tmp_path / name, metric="euclidean", toroidal=False)
+    assert (changed.metric, changed.toroidal) == ("euclidean", False)
+
+
+@pytest.mark.parametrize(("flag", "toroidal"), [("TRUE", True), ("FALSE", False), ("0", False)])
+def test_wts_of_another_program(tmp_path, flag, toroidal):
+    som = read(tmp_path, "m.wts", f"# made\n% 2\t3\t{flag}\n% 2\n% 1\t1\n% a b\tc\n" + BODY)
+    assert (som.grid_.toroidal, list(som.feature_names_in_)) == (toroidal, ["a b", "c"])
+    assert not hasattr(
+        read(tmp_path, "m.wts", "%2 3\n%2\n% a remark\n" + BODY), "feature_names_in_"
+    )
+
+
+def test_files_of_the_first_release(tmp_path):
+    names = '#n a_b c\n# sparsom names ["a b", "c"]\n'
+    cod = read(tmp_path, "m.cod", "2 rect 3 2 gaussian\n" + NOTE + names + BODY)
+    assert list(cod.feature_names_in_) == ["a b", "c"]
+    for som in cod, read(tmp_path, "m.wts", NOTE + WTS):
+        np.testing.assert_array_equal(som.codebook_, WEIGHTS, strict=True)
+
+
+def test_line_too_long_for_som_pak(tmp_path, recwarn):
+    def export(width, name):
+        ones = np.ones((2, width), dtype=np.float32)
+        export_map(SOM.from_codebook(ones, (1, 2)), tmp_path / name)
+
+    export(5000, "m.cod")
+    export(5001, "m.wts")
+    assert not recwarn
+    with pytest.warns(UserWarning, match="10,001 characters, and SOM_PAK refuses"):
+        export(5001, "m.cod")
+    assert import_map(tmp_path / "m.cod").n_features_in_ == 5001
+
+
+@pytest.mark.parametrize("is_centered", [True, False])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@both_formats
+def test_scaled_map_is_written_in_the_users_units(tmp_path, name, dtype, is_centered):
+    rng = np.random.default_rng(0)
+    trained = rng.normal(size=(6, 250)).astype(dtype) * (np.arange(250) % 3 > 0)
+    center, scale = rng.normal(size=250) * 100 * is_centered, rng.uniform(1, 50, 250)
+    som = SOM.from_codebook(sparse.csr_array(trained), (2, 3))
+    write_map(som, tmp_path / name, scaling=(center, scale))
+    written = np.loadtxt(tmp_path / name, comments=["%", "#"], skiprows=1)
+    np.testing.assert_array_equal(written, trained * scale + center)
+    back, scaling = read_map(tmp_path / name)
+    np.testing.assert_array_equal(scaling, (center, scale))
+    # Adding the center rounds in float64, which float32 weights do not notice.
+    slack = 0 if dtype == np.float32 else 2 * np.spacing(np.abs(written / scale).max())
+    np.testing.assert_allclose(back.codebook_, trained, rtol=0, atol=slack, strict=True)
+
+
+@both_formats
+def test_standardized_model_keeps_its_answers(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    rows = np.random.default_rng(0).normal([4000, 40], [800, 5], (80, 2))
+    pd.DataFrame(rows, columns=["body mass", "bill"]).to_csv("d.csv", index=False)
+    for command in (
+        "fit d.csv --standardize -o first",
+        f"export first -o {name}",
+        f"import {name} -o second",
+        "predict first d.csv -o first.csv",
+        "predict second d.csv -o second.csv",
+    ):
+        assert main(command.split()) == 0
+    first, second = pd.read_csv("first.csv")["unit"], pd.read_csv("second.csv")["unit"]
+    assert first.nunique() > 10
+    assert first.equals(second)
