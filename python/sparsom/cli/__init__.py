@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sparsom.cli.arguments import build_parser
+from sparsom.cli.streams import messages_apart_from, prepare_streams
 
 
 def _say(kind: str, message: object) -> None:
@@ -18,11 +19,13 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    prepare_streams()
     options = build_parser().parse_args(arguments)
     try:
         from sparsom.cli import commands, loading
 
-        with loading.cluster(options), warnings.catch_warnings():
+        output = getattr(options, "output", None)
+        with messages_apart_from(output), loading.cluster(options), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             # The readers have already matched the columns by name.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
