@@ -124,6 +124,7 @@ def test_classifier_with_spaces_in_names(tmp_path):
         ("m.cod", "# sparsom center [1, 2\n" + COD, "line 1: the list after 'sparsom center'"),
         ("m.cod", "# sparsom center [1, 2]\n" + COD, "line 1: expected 2 centers and scales"),
         ("m.cod", "# sparsom center [1, 2]\n# sparsom scale [1, 0]\n" + COD, "line 2: centers"),
+        ("m.cod", COD + "# sparsom center [1, 2]\n# sparsom scale [1, 1]\n", "line 9: the centers"),
         ("m.cod", "#n a\n" + COD, "line 1: expected 2 names"),
         ("m.cod", COD.encode() + b"# \xe4\n", "line 8: this is not UTF-8"),
     ],
@@ -161,8 +162,8 @@ def test_esom_files_are_tables_behind_percent_lines(tmp_path, delimiter):
     }
     for name, table in tables.items():
         write_map(som, tmp_path / name, feature_names=["# a\nb", "5 %"], scaling=scaling)
-        found = np.loadtxt(tmp_path / name, comments="%", delimiter=delimiter)
-        np.testing.assert_array_equal(found, table)
+        found = np.loadtxt(tmp_path / name, table.dtype, comments="%", delimiter=delimiter)
+        np.testing.assert_allclose(found, table, rtol=1e-9 if "wts" in name else 0)
         assert (tmp_path / name).read_text().startswith("%2 3\n" if "umx" in name else "%2 3 1\n")
 
 
@@ -216,16 +217,16 @@ def test_line_too_long_for_som_pak(tmp_path, recwarn):
 def test_scaled_map_is_written_in_the_users_units(tmp_path, name, dtype, is_centered):
     rng = np.random.default_rng(0)
     trained = rng.normal(size=(6, 250)).astype(dtype) * (np.arange(250) % 3 > 0)
+    trained[0] *= 1e-20
     center, scale = rng.normal(size=250) * 100 * is_centered, rng.uniform(1, 50, 250)
     som = SOM.from_codebook(sparse.csr_array(trained), (2, 3))
     write_map(som, tmp_path / name, scaling=(center, scale))
     written = np.loadtxt(tmp_path / name, comments=["%", "#"], skiprows=1)
-    np.testing.assert_array_equal(written, trained * scale + center)
+    error = np.abs(written - center - trained * scale) / scale
+    assert error.max() < (1e-8 if dtype == np.float32 else 1e-12)
     back, scaling = read_map(tmp_path / name)
     np.testing.assert_array_equal(scaling, (center, scale))
-    # Adding the center rounds in float64, which float32 weights do not notice.
-    slack = 0 if dtype == np.float32 else 2 * np.spacing(np.abs(written / scale).max())
-    np.testing.assert_allclose(back.codebook_, trained, rtol=0, atol=slack, strict=True)
+    np.testing.assert_array_equal(back.codebook_, trained, strict=True)
 
 
 @both_formats

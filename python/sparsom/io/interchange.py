@@ -37,5 +37,5 @@ def import_map(path: PathLike, **parameters: Any) -> SOM:
     """
     som, scaling = read_map(path, **parameters)
     if scaling is not None:
-        vars(som)["recipe_"] = {"read": options_for(som), "scaling": scaling}
+        som.__dict__["recipe_"] = {"read": options_for(som), "scaling": scaling}
     return som

@@ -1,7 +1,7 @@
 """Reading a map from a codebook file of SOM_PAK or the Databionic ESOM Tools."""
 
 import re
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from sparsom._support.files import PathLike
 from sparsom._types import Array
 from sparsom.io.map_lines import MapLines
 from sparsom.io.map_notes import Scaling, placeholders, suffix_of
+from sparsom.io.map_units import UserUnits
 from sparsom.som import SOM
 
 _LATTICES = {"rect": "rect", "hexa": "hex"}
@@ -30,12 +31,10 @@ def read_map(path: PathLike, **parameters: Any) -> tuple[SOM, Scaling | None]:
     with open(path, encoding="utf-8-sig") as file:
         reader = MapLines(path, file, has_name_comment=is_cod)
         header = _cod_header(reader) if is_cod else _wts_header(reader)
-        weights = _read_weights(reader, header, integer_labels=is_cod)
-    names, scaling = reader.feature_names(header.width), reader.scaling(header.width)
+        weights, scaling = _read_weights(reader, header, integer_labels=is_cod)
+    names = reader.feature_names(header.width)
     parameters = reader.parameters | header.parameters | parameters
     with np.errstate(over="ignore"):  # a weight that overflows is refused below
-        if scaling is not None:
-            weights = (weights - scaling[0]) / scaling[1]
         weights = weights.astype(reader.dtype or "float64", copy=False)
     try:
         som = SOM.from_codebook(weights, header.shape, **parameters)
@@ -83,23 +82,31 @@ def _column_names(descriptions: list[str], width: int) -> list[str]:
     return words if len(words) == width else []
 
 
-def _read_weights(reader: MapLines, header: _Header, integer_labels: bool) -> Array:
+def _read_weights(
+    reader: MapLines, header: _Header, integer_labels: bool
+) -> tuple[Array, Scaling | None]:
     """Memory grows with the lines that are there, whatever the header promises."""
     n_units, width = header.shape[0] * header.shape[1], header.width
     units: list[Array] = []
-    for line in reader.lines:
+    first = list(islice(reader.lines, 1))  # this passes the notes above the weights
+    scaling = reader.scaling(width)
+    user_units = None if scaling is None else UserUnits(*scaling)
+    for line in chain(first, reader.lines):
         if len(units) == n_units:
             raise reader.error(f"there are more units than the {n_units:,} in the header")
         words = line.split()
-        units.append(_parse_unit(reader, words[:width]))
+        unit = _parse_unit(reader, words[:width])
         if len(words) < width:
             raise reader.error(f"expected {width:,} weights, found {len(words):,}")
         label = words[width] if len(words) > width else ""
         if _NUMBER.fullmatch(label) and not (integer_labels and label.lstrip("-").isdigit()):
             raise reader.error(f"expected {width:,} weights, but {label[:40]!r} follows them")
+        units.append(unit if user_units is None else user_units.weights(words[:width]))
     if len(units) < n_units:
         raise reader.error(f"the file ends after {len(units):,} of {n_units:,} units")
-    return np.stack(units)
+    if scaling is None and reader.scaling(width) is not None:
+        raise reader.error("the centers and scales must come before the weights")
+    return np.stack(units), scaling
 
 
 def _parse_unit(reader: MapLines, words: list[str]) -> Array:

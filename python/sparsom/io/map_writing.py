@@ -12,6 +12,7 @@ from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array, Data
 from sparsom.io.dataset import SIZE_PER_VALUE, is_hollow
 from sparsom.io.map_notes import NOTE, Scaling, as_words, placeholders, suffix_of
+from sparsom.io.map_units import UserUnits
 from sparsom.som import SOM
 
 #: A file that is nearly all zeros for unused columns may have this many numbers.
@@ -126,23 +127,16 @@ def _number_lines(values: Array, columns: Array, width: int, separator: str) -> 
 
 
 def _weight_lines(som: SOM, scaling: Scaling | None, separator: str) -> Iterator[str]:
-    columns, blocks = som.used_features_, som._fitted().unit_blocks()
-    if scaling is not None:
-        # A column that the map does not use lies at its center.
-        columns = np.union1d(columns, np.flatnonzero(scaling[0]))
-        blocks = _unscaled(som, scaling, columns)
-    for units in blocks:
-        yield from _number_lines(units, columns, som.n_features_in_, separator)
-
-
-def _unscaled(som: SOM, scaling: Scaling, columns: Array) -> Iterator[Array]:
-    """In float64, as a large center would swallow the digits of float32."""
-    center, scale = (part[columns] for part in scaling)
-    used = np.searchsorted(columns, som.used_features_)
-    for units in som._fitted().unit_blocks():
-        weights = np.zeros((len(units), len(columns)))
-        weights[:, used] = units
-        yield weights * scale + center
+    columns, width = som.used_features_, som.n_features_in_
+    blocks = som._fitted().unit_blocks()
+    if scaling is None:
+        for units in blocks:
+            yield from _number_lines(units, columns, width, separator)
+        return
+    user_units, weights = UserUnits(*scaling), np.zeros(width, som._fitted().dtype)
+    for unit in chain.from_iterable(blocks):
+        weights[columns] = unit
+        yield separator.join(user_units.words(weights))
 
 
 def _height_lines(som: SOM) -> Iterator[str]:
