@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.sources import Part, Source, add_fields, stack, take_rows
-from sparsom._data.validation import check_matrix
+from sparsom._data.sources import Part, Source, add_fields, after_steps, stack, take_rows
 from sparsom._support.extras import require
 from sparsom._types import Indices, Matrix
 
@@ -83,7 +82,7 @@ class DaskSource(Source):
 
     def _tasks(self, function: Callable[..., Any], arguments: Sequence[Any] | None) -> list[Any]:
         # One copy of the codebook for each worker, not for each chunk.
-        shared = _opaque(partial(_on_block, function, self._convert))
+        shared = _opaque(partial(_on_block, function, self._steps, self._convert))
         if arguments is None:
             return [dask.delayed(_on_chunk)(shared, chunk) for chunk in self._chunks]
         pairs = zip(self._chunks, arguments, strict=True)
@@ -119,9 +118,13 @@ def _on_chunk(function: _Opaque, chunk: Any, *arguments: _Opaque) -> Any:
 
 
 def _on_block(
-    function: Callable[..., Any], convert: Callable[[Matrix], Any], chunk: Any, *arguments: Any
+    function: Callable[..., Any],
+    steps: Sequence[Callable[[Matrix], Matrix]],
+    convert: Callable[[Matrix], Any],
+    chunk: Any,
+    *arguments: Any,
 ) -> Any:
-    return function(convert(check_matrix(_as_scipy(chunk))), *arguments)
+    return function(convert(after_steps(steps, _as_scipy(chunk))), *arguments)
 
 
 def _call(function: _Opaque, sample: Matrix) -> Any:

@@ -32,6 +32,7 @@ class Source:
         if 0 in shape:
             raise ValueError(f"X has shape {shape}, but at least one row and column are needed.")
         self.parts, self.shape, self.dtype = parts, shape, np.dtype(dtype)
+        self._steps: tuple[Callable[[Matrix], Matrix], ...] = ()
         self._convert: Callable[[Matrix], Any] = unchanged
 
     def __array__(self, *_: Any, **__: Any) -> Any:
@@ -41,7 +42,8 @@ class Source:
 
     def blocks(self) -> Iterator[Any]:
         for part in self.parts:
-            yield from (self._convert(check_matrix(block)) for block in part() if block.shape[0])
+            blocks = (block for block in part() if block.shape[0])
+            yield from (self._convert(after_steps(self._steps, block)) for block in blocks)
 
     def map(
         self, function: Callable[..., Any], arguments: Sequence[Any] | None = None
@@ -63,6 +65,12 @@ class Source:
         """``function`` of the rows that are picked from each block, once those are ``Rows``."""
         return function(stack(*self.map(take_rows, picks)))
 
+    def followed_by(self, step: Callable[[Matrix], Matrix]) -> "Source":
+        """A source of other values, in blocks of the same shape and precision."""
+        other = copy.copy(self)
+        other._steps = (*self._steps, step)
+        return other
+
     def converted(self, convert: Callable[[Matrix], Any]) -> "Source":
         """A source whose blocks have been through ``convert``."""
         other = copy.copy(self)
@@ -83,11 +91,22 @@ class InMemory(Source):
     def blocks(self) -> Iterator[Any]:
         yield self.block
 
+    def followed_by(self, step: Callable[[Matrix], Matrix]) -> Source:
+        block = check_matrix(step(self.block))
+        return InMemory(block, block)
+
     def converted(self, convert: Callable[[Matrix], Any]) -> Source:
         return InMemory(convert(self.block), self)
 
 
 def unchanged(block: Matrix) -> Matrix:
+    return block
+
+
+def after_steps(steps: Sequence[Callable[[Matrix], Matrix]], block: Data) -> Matrix:
+    block = check_matrix(block)
+    for step in steps:
+        block = check_matrix(step(block))
     return block
 
 
