@@ -52,28 +52,77 @@ def needs_means(matrix: Matrix) -> bool:
     return False
 
 
+class Tally(NamedTuple):
+    """All that contrasts need to know of the rows. Its last group holds those of no other."""
+
+    sizes: Indices
+    #: The columns in which any row has a value.
+    columns: Indices
+    #: ``(groups, columns)``: the rows that have the feature, or by means that do not miss it.
+    counts: Matrix
+    #: By means: the sums of the standardized values, and the rows above the column's mean.
+    sums: Array | None = None
+    above: Array | None = None
+
+    @classmethod
+    def of(cls, matrix: Matrix, groups: Indices, n_groups: int, by_means: bool) -> "Tally":
+        groups, n_groups = np.where(groups < 0, n_groups, groups), n_groups + 1
+        sizes = group_sizes(groups, n_groups)
+        if not by_means:
+            matrix = to_csr(matrix)
+            matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
+            present = with_values(matrix, (~np.isnan(matrix.data)).astype(np.int32))
+            return cls(sizes, columns, group_sums(present, groups, n_groups))
+        check_magnitude(matrix, np.dtype(np.float64))
+        matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
+        matrix = matrix.tocsc() if sparse.issparse(matrix) else matrix
+        totals = np.zeros((3, n_groups, len(columns)))
+        for part in slices(len(columns), _VALUES_AT_ONCE // len(groups)):
+            values, known = _standardized(
+                np.ascontiguousarray(to_dense(matrix[:, part]), np.float64)
+            )
+            totals[..., part] = [
+                group_sums(v, groups, n_groups) for v in (known, values, values > 0)
+            ]
+        return cls(sizes, columns, *totals)
+
+    @property
+    def by_means(self) -> bool:
+        return self.sums is not None
+
+    def pooled(self, pools: Indices, n_pools: int) -> "Tally":
+        """The tally of larger groups. ``pools`` has the one that each present group joins."""
+        pools = np.append(pools, n_pools)
+        parts = (
+            None if part is None else group_sums(part, pools, n_pools + 1) for part in self[2:]
+        )
+        sizes = np.bincount(pools, self.sizes, n_pools + 1).astype(np.int64)
+        return Tally(sizes, self.columns, *parts)
+
+    def contrasts(self, count: int) -> list[ClassFeatures]:
+        """Features are named by their column."""
+        return _by_means(self, count) if self.by_means else _by_presence(self, count)
+
+
 def contrasts(
     matrix: Matrix, groups: Indices, n_groups: int, count: int, by_means: bool
 ) -> list[ClassFeatures]:
     """Features are named by their column. Rows of group -1 count only as others."""
-    compare = _by_means if by_means else _by_presence
-    return compare(matrix, groups, n_groups, count)
+    return Tally.of(matrix, groups, n_groups, by_means).contrasts(count)
 
 
-def _by_presence(matrix: Matrix, groups: Indices, n_groups: int, count: int) -> list[ClassFeatures]:
-    matrix = to_csr(matrix)
-    matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
-    present = with_values(matrix, (~np.isnan(matrix.data)).astype(np.int32))
-    inside, totals = group_sums(present, groups, n_groups), present.sum(axis=0)
+def _by_presence(tally: Tally, count: int) -> list[ClassFeatures]:
+    columns, inside, n_rows = tally.columns, tally.counts, int(tally.sizes.sum())
+    totals = inside.sum(axis=0)
     commonest, counts = np.argsort(-totals, kind="stable"), np.zeros(len(columns))
 
     def best(features: Indices, size: int, sign: int) -> list[Feature]:
         shares = counts[features] / size
-        scores = shares - (totals[features] - counts[features]) / max(len(groups) - size, 1)
+        scores = shares - (totals[features] - counts[features]) / max(n_rows - size, 1)
         return _most_telling(columns[features], scores, shares, sign, count)
 
     result = []
-    for group, size in enumerate(group_sizes(groups, n_groups).tolist()):
+    for group, size in enumerate(tally.sizes[:-1].tolist()):
         if not size:
             result.append(ClassFeatures(0, [], []))
             continue
@@ -87,35 +136,32 @@ def _by_presence(matrix: Matrix, groups: Indices, n_groups: int, count: int) -> 
     return result
 
 
-def _by_means(matrix: Matrix, groups: Indices, n_groups: int, count: int) -> list[ClassFeatures]:
-    check_magnitude(matrix, np.dtype(np.float64))
-    matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
-    matrix = matrix.tocsc() if sparse.issparse(matrix) else matrix
-    scores, shares = np.zeros((2, n_groups, len(columns)))
-    for part in slices(len(columns), _VALUES_AT_ONCE // len(groups)):
-        block = np.ascontiguousarray(to_dense(matrix[:, part]), np.float64)
-        scores[:, part], shares[:, part] = _standardized_gaps(block, groups, n_groups)
+def _by_means(tally: Tally, count: int) -> list[ClassFeatures]:
+    inside, n_known = tally.counts, tally.counts.sum(axis=0)
+    # A centred column sums to zero, so the other rows sum to minus the group's sum.
+    scores = tally.sums * n_known * inverse(inside * (n_known - inside))
     scores[abs(scores) < _UNUSUAL] = 0
+    shares = tally.above / np.maximum(inside, 1)
     return [
         ClassFeatures(
-            size, *(_most_telling(columns, scores[at], shares[at], sign, count) for sign in (1, -1))
+            size,
+            *(
+                _most_telling(tally.columns, scores[at], shares[at], sign, count)
+                for sign in (1, -1)
+            ),
         )
-        for at, size in enumerate(group_sizes(groups, n_groups).tolist())
+        for at, size in enumerate(tally.sizes[:-1].tolist())
     ]
 
 
-def _standardized_gaps(block: Array, groups: Indices, n_groups: int) -> tuple[Array, Array]:
-    """The scores and shares of :class:`Feature`, as ``(groups, columns)``."""
+def _standardized(block: Array) -> tuple[Array, Array]:
+    """With 0 for a missing value; and which values are not missing."""
     known = ~np.isnan(block)
-    n_known = known.sum(axis=0)
+    per_value = inverse(known.sum(axis=0))
     # Taking off the minimum first makes a constant column exactly zero.
     shifted = np.where(known, block - np.fmin.reduce(block), 0)
-    centered = np.where(known, shifted - shifted.sum(axis=0) * inverse(n_known), 0)
-    spread = np.sqrt(np.square(centered).sum(axis=0) * inverse(n_known))
-    sums, inside, above = (group_sums(v, groups, n_groups) for v in (centered, known, centered > 0))
-    # A centred column sums to zero, so the other rows sum to minus the group's sum.
-    gaps = sums * n_known * inverse(inside * (n_known - inside))
-    return gaps * inverse(spread), above / np.maximum(inside, 1)
+    centered = np.where(known, shifted - shifted.sum(axis=0) * per_value, 0)
+    return centered * inverse(np.sqrt(np.square(centered).sum(axis=0) * per_value)), known
 
 
 def _most_telling(
