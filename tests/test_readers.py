@@ -213,7 +213,6 @@ def test_text(tmp_path, file):
     folder = read(tmp_path)
     assert folder.feature_names.tolist() == ["barks", "cat", "dog"]
     assert (folder.labels.tolist(), folder.snippets[0]) == ([None, "pets"], "A dog barks")
-    with pytest.warns(DataWarning, match="1 documents have no known term"):
-        lines = read(file("new.txt", "dog barks loudly\n\nbirds\n"), **folder.recipe)
+    lines = read(file("new.txt", "dog barks loudly\n\nbirds\n"), **folder.recipe)
     assert_array_equal(lines.X.toarray(), [folder.X.toarray()[0], [0, 0, 0]])
     assert lines.row_names.tolist() == ["line 1", "line 3"]

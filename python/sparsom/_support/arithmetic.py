@@ -18,5 +18,12 @@ def slices(length: int, step: int) -> Iterator[slice]:
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
+def or_none(values: Array, is_kept: Array) -> Array:
+    """Python objects, with None in place of those that are not kept."""
+    result = values.astype(object)
+    result[~is_kept] = None
+    return result
+
+
 def joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)

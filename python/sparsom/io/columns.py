@@ -1,23 +1,35 @@
 """Finding columns by name."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from sparsom._types import Array
 from sparsom.io.dataset import Options
 
-LABEL_NAMES = ("label", "labels", "class", "target", "category", "species", "cell_type", "celltype")
+#: Names that say "label", and names that only suggest it.
+SURE_LABEL_NAMES = ("label", "labels", "class", "target")
+LABEL_NAMES = (*SURE_LABEL_NAMES, "category", "species", "cell_type", "celltype")
 ID_NAMES = ("id", "", "unnamed:_0", "index_level_0", "name", "row", "sample_id", "barcode")
+_ID_ENDING = re.compile(r"(?i:[\s_.-]id)$|[a-z]I[Dd]$")
 
 
+@lru_cache(1 << 16)
 def plain(name: str) -> str:
     """A name without its letter case and spacing."""
-    return re.sub(r"[\s_-]+", "_", name.casefold()).strip("_")
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).casefold()).strip("_")
 
 
 def looks_like_id(name: str) -> bool:
-    return bool(re.search(r"(?i:[\s_.-]id)$|[a-z]I[Dd]$", name))
+    return name.endswith(("d", "D")) and bool(_ID_ENDING.search(name))
+
+
+def placeholder(at: int) -> str:
+    """The name of a column that has none."""
+    return f"column {at + 1}"
 
 
 def stays_text(names: Sequence[str], options: Options) -> set[str]:
@@ -41,9 +53,28 @@ def find_column(
     by_plain = {plain(name): name for name in reversed(names)}
     if wanted is None:
         return next((by_plain[name] for name in usual if name in by_plain), None)
-    if required and plain(wanted) not in by_plain:
+    # In a table without a header, a number counts the columns.
+    found = by_plain.get(plain(str(wanted)), by_plain.get(plain(f"column {wanted}")))
+    if required and found is None:
         raise ValueError(f"it has no column {wanted!r}, only {listed(names)}.")
-    return by_plain.get(plain(wanted))
+    return found
+
+
+def find_group(
+    names: Sequence[str], wanted: str, required: bool, aliases: Mapping[str, str] | None = None
+) -> list[str]:
+    """The columns that a name, a pattern such as ``bill_*``, or a list ``a,b`` of either means."""
+    known = {**(aliases or {}), **dict(zip(names, names, strict=True))}
+    if (one := find_column(list(known), wanted, (), False)) is not None:
+        return [known[one]]
+    if "," in str(wanted):
+        parts = (part.strip() for part in wanted.split(","))
+        return [name for part in parts for name in find_group(names, part, required, aliases)]
+    pattern = str(wanted).casefold()
+    found = [column for name, column in known.items() if fnmatchcase(name.casefold(), pattern)]
+    if required and not found:
+        raise ValueError(f"it has no column {wanted!r}, only {listed(names)}.")
+    return list(dict.fromkeys(found))
 
 
 def positions(names: Sequence[str] | Array, wanted: Sequence[str] | Array) -> list[int]:

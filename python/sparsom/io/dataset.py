@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from xopen import xopen
 
 from sparsom._support.files import PathLike
@@ -68,6 +69,8 @@ class Dataset:
     columns: Any = None
     #: Each whole document.
     texts: Array | None = None
+    #: The user's own, where the texts are not the features and so are still to be split.
+    stop_words: Sequence[str] | PathLike | None = None
     measure: Measure = "unknown"
 
 
@@ -101,7 +104,13 @@ class Options:
     #: Words to leave out beside those of the texts' languages, or a file of them.
     stop_words: Sequence[str] | PathLike | None = None
 
+    #: Whether categories and prose become features though the table has numbers.
+    mixed: bool = False
+
     # What the training data has fixed.
+    #: All columns of the table, and those of them that are features as they stand.
+    column_names: Sequence[str] | None = None
+    numbers: Sequence[str] | None = None
     n_features: int | None = None
     feature_names: Sequence[str] | Array | None = None
     #: For each column of categories, those that have a feature.
@@ -109,6 +118,36 @@ class Options:
     idf: Array | None = None
     #: How texts were split into the terms of ``feature_names``. Model format 1 has "first".
     tokenizer: str = "words"
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the features are given, as they are for a trained model."""
+        return self.feature_names is not None or self.n_features is not None
+
+
+def level_spans(levels: dict[str, list[str]], width: int) -> dict[str, slice]:
+    """Where each column's features are. They are the last of ``width`` features."""
+    ends = np.cumsum([0, *map(len, levels.values())])
+    ends += width - ends[-1]
+    return dict(zip(levels, map(slice, ends[:-1].tolist(), ends[1:].tolist()), strict=True))
+
+
+def row_facts(pieces: Sequence[Dataset]) -> dict[str, Any]:
+    """The labels and the row names of consecutive pieces, joined."""
+
+    def joined(arrays: list[Any]) -> Array | None:
+        if any(array is None for array in arrays):
+            return None
+        if len({array.dtype.kind in "iuf" for array in arrays}) > 1:
+            arrays = [
+                array if array.dtype == object else array.astype(str).astype(object)
+                for array in arrays
+            ]
+        return np.concatenate(arrays)
+
+    return {
+        name: joined([getattr(piece, name) for piece in pieces]) for name in ("labels", "row_names")
+    }
 
 
 class DataWarning(UserWarning):

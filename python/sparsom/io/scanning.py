@@ -1,6 +1,5 @@
 """Opens data files whose rows stay on disk."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,15 +10,12 @@ import numpy as np
 
 from sparsom._data import sources
 from sparsom._data.sources import Source
-from sparsom._support.arithmetic import slices
-from sparsom._support.extras import require
 from sparsom._support.files import PathLike
-from sparsom._types import Array, Matrix
+from sparsom._types import Matrix
 from sparsom.io import libsvm
-from sparsom.io.dataset import Dataset, Options, opened
-from sparsom.io.matrices import describe_cells
-from sparsom.io.reading import COMPRESSED, conform, detect_format, naming
-from sparsom.io.tables import from_frame
+from sparsom.io.dataset import Dataset, Options, opened, row_facts
+from sparsom.io.formats import COMPRESSED, detect_format
+from sparsom.io.reading import as_paths, conform, is_stream, naming
 
 #: LIBSVM text takes about this many bytes for each value.
 _BYTES_PER_VALUE = 4
@@ -32,20 +28,23 @@ def scan(
 
     It takes one or several LIBSVM, Parquet, ``.h5ad`` or ``.npy`` files of one format.
     """
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    files = [Path(path).resolve() for path in listed]
     settings = Options(**options)
-    if not files or settings.transpose:
-        raise ValueError("Data on disk needs at least one file, and cannot be transposed.")
-    files[0].stat()
-    format = format or detect_format(files[0])
+    if settings.transpose or any(map(is_stream, as_paths(paths))):
+        raise ValueError("Data that stays on disk cannot be transposed, or come through a pipe.")
+    files = [path.resolve() for path in as_paths(paths)]
+    with naming(files[0]):
+        format = format or detect_format(files[0])
     if format == "libsvm":
         return _scan_libsvm(files, settings)
     if format not in _SCANNERS:
         raise ValueError(
-            "Only LIBSVM, Parquet, .h5ad and .npy files can be joined or stay on disk, "
-            f"not {format}. Give one file, or for documents their folder."
+            f"Only LIBSVM, Parquet, .h5ad and .npy files can stay on disk, not {format}."
         )
+    if format == "parquet" and not settings.is_fixed:
+        from sparsom.io.parquet_blocks import with_all_levels
+
+        with naming(files[0]):
+            settings = with_all_levels(files, settings)
     scanned = []
     for path in files:
         with naming(path):
@@ -57,23 +56,7 @@ def scan(
     parts = [part for data in scanned for part in data.X.parts]
     shape = (sum(data.X.shape[0] for data in scanned), scanned[0].X.shape[1])
     X = Source(parts, shape, np.dtype(settings.dtype or scanned[0].X.dtype))
-    return replace(scanned[0], X=X, **_row_facts(scanned))
-
-
-def _row_facts(pieces: list[Dataset]) -> dict[str, Any]:
-    def joined(arrays: list[Any]) -> Array | None:
-        if any(array is None for array in arrays):
-            return None
-        if len({array.dtype.kind in "iuf" for array in arrays}) > 1:
-            arrays = [
-                array if array.dtype == object else array.astype(str).astype(object)
-                for array in arrays
-            ]
-        return np.concatenate(arrays)
-
-    return {
-        name: joined([getattr(piece, name) for piece in pieces]) for name in ("labels", "row_names")
-    }
+    return replace(scanned[0], X=X, columns=None, **row_facts(scanned))
 
 
 def _pieces(path: Path, start: int, size: int | None) -> Iterator[tuple[int, bytes]]:
@@ -115,56 +98,39 @@ def _scan_libsvm(files: list[Path], options: Options) -> Dataset:
         for path, start, size in dict.fromkeys(spans)
     ]
     X = Source(parts, (layout.n_rows, recipe["n_features"]), layout.dtype)
-    return Dataset(X, **_row_facts(labels), recipe=recipe | {"feature_names": None})
-
-
-def _parquet_rows(path: Path, rows: slice, options: Options) -> Dataset:
-    frame = require("polars", "tables").scan_parquet(path, glob=False)[rows].collect()
-    return from_frame(path, frame, options, rows.start + 1 + np.arange(len(frame)))
-
-
-def _parquet_blocks(path: Path, rows: slice, options: Options) -> Iterator[Matrix]:
-    yield _parquet_rows(path, rows, options).X
-
-
-def _scan_parquet(path: Path, options: Options) -> Dataset:
-    polars = require("polars", "tables")
-    table = polars.scan_parquet(path, glob=False)
-    n_rows, width = table.select(polars.len()).collect().item(), len(table.collect_schema())
-    ranges = list(slices(n_rows, sources.BLOCK_VALUES // (4 * width)))
-    data = _parquet_rows(path, ranges[0] if ranges else slice(0, 0), options)
-    options = replace(options, feature_names=data.feature_names, **data.recipe)
-    parts = [partial(_parquet_blocks, path, rows, options) for rows in ranges]
-    data.X = Source(parts, (n_rows, data.X.shape[1]), data.X.dtype)
-    if data.labels is not None or data.row_names is not None:
-        facts = _row_facts([replace(_parquet_rows(path, rows, options), X=None) for rows in ranges])
-        data = replace(data, **facts)
-    return data
-
-
-def _open_cells(path: Path) -> Any:
-    file = require("h5py", "cells").File(path, "r")
-    return (
-        file["X"]
-        if hasattr(file["X"], "shape")
-        else require("anndata.io", "cells").sparse_dataset(file["X"])
-    )
-
-
-def _scan_h5ad(path: Path, options: Options) -> Dataset:
-    cells = require("anndata", "cells").read_h5ad(path, backed="r")
-    data = describe_cells(cells, sources.sliced(cells.X, partial(_open_cells, path)), options)
-    cells.file.close()
-    if options.feature_names is not None and list(options.feature_names) != list(cells.var_names):
-        raise ValueError(
-            "its genes are not the model's in the same order, so it must be read whole."
-        )
-    return data
+    return Dataset(X, **row_facts(labels), recipe=recipe | {"feature_names": None})
 
 
 def _scan_npy(path: Path, options: Options) -> Dataset:
     reopen = partial(np.load, path, mmap_mode="r")
     return Dataset(sources.sliced(reopen(), reopen))
+
+
+def _scan_h5ad(path: Path, options: Options) -> Dataset:
+    from sparsom.io.cells import scan_h5ad
+
+    return scan_h5ad(path, options)
+
+
+def _scan_parquet(path: Path, options: Options) -> Dataset:
+    from sparsom.io.parquet_blocks import scan_parquet
+
+    return scan_parquet(path, options)
+
+
+def can_scan(path: Path, format: str, options: Options) -> bool:
+    """Whether its rows can be read some at a time."""
+    if format not in SCANNABLE or options.transpose:
+        return False
+    if format == "h5ad":
+        from sparsom.io.cells import can_scan_h5ad
+
+        return options.embedding is None and can_scan_h5ad(path)
+    if format == "parquet":
+        from sparsom.io.parquet_blocks import has_only_features
+
+        return has_only_features(path, options)
+    return format == "libsvm" or path.suffix.lower() == ".npy"
 
 
 _SCANNERS = {"parquet": _scan_parquet, "h5ad": _scan_h5ad, "npy": _scan_npy}

@@ -1,195 +1,189 @@
-"""Tables: which columns are features, labels and names, and what their cells mean."""
+"""Turns the columns of a typed table into rows of features."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars
 
-from sparsom._support.extras import require
+from sparsom._data.validation import FLOAT32_INTEGERS
+from sparsom._support.machine import require_memory
 from sparsom._types import Array
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, find_column, listed, looks_like_id, positions
-from sparsom.io.dataset import Dataset, Options, warn
-from sparsom.io.delimited import MISSING, read_cells
-
-_DECIMAL_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
-_MAYBE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-#: A number with a unit, a currency or grouped digits.
-_ALMOST_NUMBER = r"^[^\p{L}\d]{0,3}\d[\d.,'’\s]*[^\d]{0,4}$"  # noqa: RUF001
-_TOTALS = r"(?i)^(grand |sub)?(totals?|sum|mean|average):?$"
+from sparsom.io import categories
+from sparsom.io.columns import placeholder
+from sparsom.io.dataset import Dataset, Options, Table, level_spans
+from sparsom.io.kinds import holds_numbers
+from sparsom.io.roles import Roles, choose_roles, recall_roles
 
 
-def read_delimited(path: Path, options: Options) -> Dataset:
-    cells, lines, named = read_cells(path, options)
-    if len(cells) and cells[-1:, 0].str.contains(_TOTALS).any():
-        raise ValueError(f"line {lines[-1]} is a row of totals, not of data. Delete it.")
-    data = from_frame(path, cells, options, lines, named)
-    if data.X.shape[1] > 1 and len(data.X) and np.isnan(data.X[0]).all():
-        raise ValueError(f"line {lines[0]} holds no numbers. If it gives units, delete it.")
+def encode(table: Table, options: Options) -> Dataset:
+    """Its recipe encodes any other table in the same way."""
+    if not len(table.frame):
+        raise ValueError("it has no rows.")
+    table = _named_as_in_training(table, options)
+    knows_columns = options.feature_names is not None or options.numbers is not None
+    has_one_column = options.idf is not None or (options.is_fixed and options.embedding is not None)
+    if has_one_column or (knows_columns and table.named):
+        roles = recall_roles(table, options)
+    elif options.levels:
+        raise ValueError(
+            f"it has no header and {table.frame.width} columns, and the training data had "
+            f"{len(options.column_names or ())}. Give it the same columns, or their names."
+        )
+    else:
+        roles = choose_roles(table, options)
+
+    frame = table.frame
+    if roles.embedding is not None:
+        data = _embeddings(table, roles, options)
+    elif roles.text is not None:
+        from sparsom.io.terms import term_rows
+
+        data = term_rows(_texts(frame[roles.text]), options)
+    else:
+        data = _numbers_and_categories(table, roles, options)
+    if roles.label is not None:
+        data.labels = _as_labels(frame[roles.label])
+    if roles.row_name is not None:
+        data.row_names = frame[roles.row_name].cast(polars.String).fill_null("").to_numpy()
+    data.columns = frame
+    data.recipe = table.recipe | data.recipe | _recipe(frame, roles, options)
     return data
 
 
-def read_parquet(path: Path, options: Options) -> Dataset:
-    with open(path, "rb") as file:
-        frame = require("polars", "tables").read_parquet(file)
-    return from_frame(path, frame, options, np.arange(len(frame)) + 1)
+def _recipe(frame: polars.DataFrame, roles: Roles, options: Options) -> dict[str, Any]:
+    return {
+        "column_names": frame.columns,
+        "label_column": roles.label,
+        "id_column": roles.row_name,
+        "text": roles.text,
+        "embedding": roles.embedding,
+        "ignore": [options.ignore] if isinstance(options.ignore, str) else list(options.ignore),
+    }
 
 
-def from_frame(
-    path: Path, frame: Any, options: Options, lines: Array, named: bool = True
-) -> Dataset:
-    polars, names = require("polars", "tables"), frame.columns
-    # For a trained model the features are given, and new data need not have labels.
-    training = options.feature_names is None
-    ignored = [find_column(names, name, (), training) for name in options.ignore]
-    free = [name for name in names if name not in ignored]
-    if not training and named:
-        features = [
-            names[at]
-            for at in positions(
-                names, [] if options.feature_names is None else options.feature_names
-            )
-        ]
-        free = [name for name in free if name not in set(features)]
-    label = find_column(
-        free,
-        options.label_column,
-        () if options.id_column in LABEL_NAMES else LABEL_NAMES,
-        training,
-    )
-    row_name = find_column(
-        [name for name in free if name != label], options.id_column, ID_NAMES, training
-    )
-    others = [name for name in free if name not in (label, row_name)]
-    ids = [name for name in others if looks_like_id(name)]
-    others = [name for name in others if name not in ids]
-    if ids and row_name is None:
-        row_name = ids.pop(0)
+def _named_as_in_training(table: Table, options: Options) -> Table:
+    """If either table has no header, columns go by their order. Labels may be left out."""
+    names = list(options.column_names or ())
+    had_header = names != list(map(placeholder, range(len(names))))
+    if not names or (table.named and had_header):
+        return table
+    features = {*(options.numbers or ()), *(options.levels or ()), options.text}
+    for wanted in (
+        names,
+        [name for name in names if name != options.label_column],
+        [name for name in names if name in features],
+    ):
+        if len(wanted) == table.frame.width:
+            new = dict(zip(table.frame.columns, wanted, strict=True))
+            faults = {new[name]: fault for name, fault in table.faults.items()}
+            return Table(table.frame.rename(new), True, table.place, faults, new)
+    return replace(table, named=False)
 
-    if training or not named:
-        numbers = _as_numbers(
-            frame.select(polars.nth([at for at, name in enumerate(names) if name in set(others)])),
-            options,
-            lines,
-        )
-        features, texts = numbers.columns, [name for name in others if name not in numbers.columns]
-        # A separator at the end of each line makes an empty column without a name.
-        while len(features) > (options.n_features or 0) and features[-1].startswith("column "):
-            if numbers[features[-1]].count():
-                break
-            features.pop()
-        for name in list(texts):
-            distinct = frame[name].n_unique() == len(frame)
-            if distinct and row_name is None:
-                row_name = texts.pop(texts.index(name))
-            elif not distinct and label is None and not frame[name].dtype.is_temporal():
-                label = texts.pop(texts.index(name))
-        if texts or ids:
-            warn(f"{path}: left out the columns of text, dates or ids: {listed(texts + ids)}.")
-    else:
-        numbers = _as_numbers(frame[:, features], options, lines, all_required=True)
-    if not features:
+
+def _numbers_and_categories(table: Table, roles: Roles, options: Options) -> Dataset:
+    frame, n_numbers = table.frame, len(roles.numbers)
+    levels = options.levels or {
+        name: categories.levels_of(frame[name]) for name in roles.categories
+    }
+    names = [*roles.numbers, *categories.level_names(levels)]
+    if not names:
         raise ValueError(
-            "it has no column of numbers. For one document a line, set format to text."
+            "it has no column to make a map of. For one document a line, set format to text."
         )
+    X = _numbers(table, roles.numbers, options.dtype)
+    if levels:
+        what = f"A table of {len(frame):,} rows and {len(names):,} features"
+        require_memory(2 * len(frame) * len(names) * X.itemsize, what, "Ignore some categories.")
+        numbers, X = X, np.empty((len(frame), len(names)), X.dtype)
+        X[:, :n_numbers] = numbers
+        spans = level_spans(levels, len(names))
+        for name, (known_as, span) in zip(roles.categories, spans.items(), strict=True):
+            categories.write_indicators(frame[name], levels[known_as], X[:, span])
+    has_names = table.named and (options.feature_names is not None or not options.is_fixed)
+    feature_names = np.array(names, dtype=object) if has_names or levels else None
+    recipe = {"numbers": roles.numbers, "levels": levels}
+    return Dataset(X, None, feature_names, recipe=recipe, measure=table.measure)
 
-    X = (
-        numbers[:, features]
-        .to_numpy(order="c", writable=True)
-        .astype(options.dtype or np.float64, copy=False)
-    )
+
+def _numbers(table: Table, names: list[str], dtype: Any) -> Array:
+    if not names:
+        return np.empty((len(table.frame), 0), dtype or np.float32)
+    where = {name: at for at, name in enumerate(table.frame.columns)}
+    frame = table.frame[:, [where[name] for name in names]]
+    for name, kind in frame.schema.items():
+        if not holds_numbers(kind) and frame[name].count():
+            raise ValueError(table.faults.get(name) or _no_number(table, frame[name]))
+    kinds = set(frame.dtypes)
+    wanted = polars.Float32 if _fits_float32(frame, kinds) else polars.Float64
+    frame = frame.cast({kind: wanted for kind in kinds if kind != wanted})
+    X: Array = frame.to_numpy(order="c", writable=True)
     if np.isinf(X).any():
         row, column = np.argwhere(np.isinf(X))[0]
-        raise ValueError(f"line {lines[row]}, column {features[column]!r}: the value is infinite.")
-    return Dataset(
-        X,
-        None if label is None else _as_labels(frame[label]),
-        np.array(features, dtype=object) if named else None,
-        None
-        if row_name is None
-        else np.array(frame[row_name].cast(str).fill_null("").to_list(), dtype=object),
-        recipe={
-            "label_column": label,
-            "id_column": row_name,
-            "ignore": list(options.ignore),
-            "decimal": options.decimal,
-        },
-    )
+        raise ValueError(f"{table.place(row)}, column {names[column]!r}: the value is infinite.")
+    return X
 
 
-def _as_numbers(frame: Any, options: Options, lines: Array, all_required: bool = False) -> Any:
-    """The columns of numbers. A column that has numbers and something else is an error."""
-    polars = require("polars", "tables")
-    result, odd = {}, []
-    for column in frame:
-        if column.dtype.is_numeric() or column.dtype in (polars.Boolean, polars.Null):
-            result[column.name] = column if column.dtype.is_float() else column.cast(float)
-        elif column.dtype == polars.String:
-            result[column.name] = column.cast(float, strict=False)
-            if result[column.name].null_count() > column.null_count():
-                odd.append(
-                    column.set(column.str.to_lowercase().is_in(MISSING).fill_null(False), None)
-                )
-        elif all_required:
-            raise ValueError(f"column {column.name!r} holds {column.dtype}, not numbers.")
-    comma = _uses_decimal_comma(odd, options, lines)
-    for column in frame if comma else ():
-        if column.dtype == polars.String and result[column.name].is_not_null().any():
-            _refuse(
-                column,
-                column.str.contains(r"^[-+]?[\d,]*\.[\d.,]+$"),
-                lines,
-                "has a point, but other numbers have decimal commas",
-            )
-    for column in odd:
-        spelled = (
-            column.str.replace("\N{MINUS SIGN}", "-")
-            .str.to_lowercase()
-            .replace({"true": "1", "false": "0"})
+def _fits_float32(frame: polars.DataFrame, kinds: set[polars.DataType]) -> bool:
+    """Whether its fractions were stored so, and no integer beside them would be rounded."""
+    if polars.Float32 not in kinds or polars.Float64 in kinds:
+        return False
+    whole = frame.select(polars.selectors.integer())
+    return not whole.width or np.nanmax(abs(whole.to_numpy()), initial=0) < FLOAT32_INTEGERS
+
+
+def _no_number(table: Table, column: polars.Series) -> str:
+    wrong = column.is_not_null()
+    if column.dtype == polars.String:
+        unread = wrong & column.cast(polars.Float64, strict=False).is_null()
+        wrong = unread if unread.any() else wrong
+    row = wrong.arg_true()[0]
+    return f"{table.place(row)}, column {column.name!r}: {str(column[row])[:40]!r} is no number."
+
+
+def _embeddings(table: Table, roles: Roles, options: Options) -> Dataset:
+    column = table.frame[roles.embedding]
+    if not (
+        isinstance(column.dtype, polars.List | polars.Array) and column.dtype.inner.is_numeric()
+    ):
+        raise ValueError(f"column {column.name!r} does not hold lists of numbers.")
+    is_double = column.dtype.inner == polars.Float64
+    vectors = column.cast(polars.List(polars.Float64 if is_double else polars.Float32))
+    lengths = vectors.list.len().fill_null(0).to_numpy()
+    has_one = lengths > 0
+    width = options.n_features or int(np.bincount(lengths[has_one], minlength=1).argmax())
+    if len(odd := np.flatnonzero(has_one & (lengths != width))):
+        raise ValueError(
+            f"{table.place(odd[0])}, column {column.name!r}: the embedding has "
+            f"{lengths[odd[0]]:,} numbers, not {width:,}."
         )
-        numbers = (spelled.str.replace(",", ".") if comma else spelled).cast(float, strict=False)
-        numeric = (numbers.is_not_null() | column.str.contains(_ALMOST_NUMBER)).sum()
-        if all_required or 2 * numeric >= column.count():
-            _refuse(
-                column,
-                numbers.is_null() & column.is_not_null(),
-                lines,
-                "is not a plain number. Correct it, or ignore the column",
-            )
-            result[column.name] = numbers
-        else:
-            del result[column.name]
-    return polars.DataFrame(result)
+    values = vectors.filter(has_one).explode().to_numpy()
+    X = np.full((len(column), width), np.nan, values.dtype)
+    if has_one.any():
+        X[has_one] = values.reshape(-1, width)
+    names = np.array([f"{column.name}[{at}]" for at in range(width)], dtype=object)
+    texts = None if roles.text is None else np.array(_texts(table.frame[roles.text]), dtype=object)
+    return Dataset(X, None, names, texts=texts, stop_words=options.stop_words, measure="shared")
 
 
-def _uses_decimal_comma(columns: list[Any], options: Options, lines: Array) -> bool:
-    if options.decimal is not None:
-        return options.decimal == ","
-    commas = [(column, column.str.contains(_DECIMAL_COMMA)) for column in columns]
-    if any((has & ~column.str.contains(_MAYBE_THOUSANDS)).any() for column, has in commas):
-        return True
-    for column, has in commas:
-        _refuse(
-            column,
-            has,
-            lines,
-            "may have a decimal comma or grouped digits. Set decimal, or save plain numbers",
-        )
-    return False
+def _texts(column: polars.Series) -> list[str | None]:
+    if column.dtype.is_nested():
+        raise ValueError(f"column {column.name!r} holds lists or records, not text.")
+    return column.cast(polars.String).to_list()
 
 
-def _refuse(column: Any, wrong: Any, lines: Array, problem: str) -> None:
-    if wrong.any():
-        row = wrong.arg_true()[0]
-        raise ValueError(f"line {lines[row]}, column {column.name!r}: {column[row]!r} {problem}.")
-
-
-def _as_labels(column: Any) -> Array:
+def _as_labels(column: polars.Series) -> Array:
     """Integers, other numbers, or text with None for an empty cell."""
-    text = column.cast(str)
-    if not column.null_count():
-        whole, numbers = text.cast(int, strict=False), text.cast(float, strict=False)
-        if not whole.null_count() and whole.n_unique() == text.n_unique():
-            return np.asarray(whole.to_numpy())
-        if not numbers.null_count() and numbers.n_unique() == text.n_unique():
-            return np.asarray(numbers.to_numpy())
-    return np.array(text.to_list(), dtype=object)
+    if column.dtype.is_nested():
+        raise ValueError(f"column {column.name!r} holds lists or records, not labels.")
+    if column.dtype.is_integer() and not column.null_count():
+        return column.cast(polars.Int64).to_numpy(writable=True)
+    if column.dtype.is_float() and column.is_not_nan().fill_null(False).all():
+        return column.cast(polars.Float64).to_numpy(writable=True)
+    text = categories.as_text(column) if column.dtype.is_float() else column.cast(polars.String)
+    if not text.null_count():
+        for kind in (polars.Int64, polars.Float64):
+            numbers = text.cast(kind, strict=False)
+            if not numbers.null_count() and numbers.n_unique() == text.n_unique():
+                return numbers.to_numpy(writable=True)
+    return text.to_numpy()
