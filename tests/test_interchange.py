@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sparsom.classifier import SOMClassifier
 from sparsom.cli import main
-from sparsom.io.interchange import export_map, import_map
+from sparsom.io import export_map, import_map
 from sparsom.io.map_reading import read_map
 from sparsom.io.map_writing import write_map
 from sparsom.som import SOM

@@ -225,7 +225,7 @@ def test_centring_sparse_rows_needs_memory_for_each_cell(tmp_path, monkeypatch):
     assert run("fit", tmp_path / "dense.npy", "--standardize", "-o", tmp_path / "map") == 0
     monkeypatch.setattr(machine, "available_memory", lambda: 100 * MB)
     with pytest.raises(MemoryError, match="Centring 50,000 sparse rows"):
-        read_for(sparsom.load(tmp_path / "map"), two_values(tmp_path, "mtx", (50_000, 1000)))
+        sparsom.load(tmp_path / "map").predict(two_values(tmp_path, "mtx", (50_000, 1000)))
 
 
 @pytest.mark.parametrize("suffix", [".cod", ".wts"])

@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from sparsom._estimators.storage import load
     from sparsom.classifier import SOMClassifier
     from sparsom.features import class_features, describe_clusters
+    from sparsom.model.fitting import fit
+    from sparsom.model.model import Model
     from sparsom.outliers import SOMOutlierDetector
     from sparsom.rank import RankSOM
     from sparsom.regressor import SOMRegressor
@@ -17,12 +19,14 @@ if TYPE_CHECKING:
 __all__ = [
     "SOM",
     "MinSimilarity",
+    "Model",
     "RankSOM",
     "SOMClassifier",
     "SOMOutlierDetector",
     "SOMRegressor",
     "class_features",
     "describe_clusters",
+    "fit",
     "load",
     "verify",
 ]
@@ -37,6 +41,8 @@ _HOMES = {
     "MinSimilarity": "similarity",
     "class_features": "features",
     "describe_clusters": "features",
+    "Model": "model.model",
+    "fit": "model.fitting",
     "load": "_estimators.storage",
     "verify": "verification",
 }

@@ -8,12 +8,12 @@ from sparsom._estimators.predictor import Predictor
 from sparsom.outliers import SOMOutlierDetector
 from sparsom.som import SOM
 
-Model: TypeAlias = SOM | Predictor | SOMOutlierDetector
+MapEstimator: TypeAlias = SOM | Predictor | SOMOutlierDetector
 
 
-def map_of(model: Model) -> SOM:
+def map_of(model: MapEstimator) -> SOM:
     """The fitted map of a model."""
-    if not isinstance(model, Model):
+    if not isinstance(model, MapEstimator):
         raise TypeError(
             f"Expected a SOM, or an estimator that has one, not {type(model).__name__}."
         )

@@ -62,6 +62,8 @@ def verify(
     The default estimator is ``SOM()``. As the reference is slow, at most ``max_rows`` evenly
     spread rows are used.
     """
+    if hasattr(estimator, "prepare"):  # a Model
+        X, estimator = estimator.prepare(X), estimator.estimator
     matrix = check_matrix(X)
     weights = check_sample_weight(sample_weight, matrix.shape[0])
     picked = slice(None, None, -(-matrix.shape[0] // check.count("max_rows", max_rows)))

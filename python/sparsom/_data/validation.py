@@ -33,18 +33,10 @@ def check_names(estimator: Any, X: Data, width: int, *, reset: bool) -> None:
         X = X.var[[]].T.reindex([0])
     names = column_names(X)
     named = names is not None
-    recipe = {} if reset else getattr(estimator, "recipe_", {})
-    if named and "scaling" in recipe:
-        raise ValueError(
-            "This model was trained on scaled columns. Read its data with io.read_for."
-        )
-    if recipe and not named and width == estimator.n_features_in_:
-        return  # read_for has matched the columns
     # scikit-learn compares only names that are text.
     others = [str(name) for name in names or () if not isinstance(name, str)]
     if reset:
-        for stale in ("recipe_", "column_keys_"):
-            vars(estimator).pop(stale, None)
+        vars(estimator).pop("column_keys_", None)
         if others:
             estimator.column_keys_ = others
     elif others != (before := getattr(estimator, "column_keys_", others)) and set(others) == set(

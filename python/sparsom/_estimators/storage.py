@@ -20,7 +20,15 @@ from sparsom._types import Array
 from sparsom.grid import Grid
 
 FORMAT_VERSION = 2
-_KINDS = ("SOM", "SOMClassifier", "SOMRegressor", "SOMOutlierDetector", "RankSOM", "MinSimilarity")
+_KINDS = (
+    "Model",
+    "SOM",
+    "SOMClassifier",
+    "SOMRegressor",
+    "SOMOutlierDetector",
+    "RankSOM",
+    "MinSimilarity",
+)
 #: Saved beside the parameters and the public fitted attributes.
 _PRIVATE_STATE = ("_codebook", "_ties", "_readout", "_calibration", "_sklearn_output_config")
 
@@ -34,6 +42,12 @@ class Saveable:
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
         with replacing(path) as file:
             np.savez(file, allow_pickle=False, **arrays)
+
+    def _saved_form(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
+        """Its class, the arguments of that, and what it has learnt."""
+        kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in _KINDS)
+        state = {k: v for k, v in vars(self).items() if k.endswith("_") or k in _PRIVATE_STATE}
+        return kind, self.get_params(deep=False), state  # type: ignore[attr-defined]
 
     def _check_loaded(self) -> None:
         """Raise if the parts of a loaded estimator do not fit together."""
@@ -50,7 +64,7 @@ def require_indices(indices: Array, bound: int, what: str) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read an estimator that ``save`` wrote. Nothing in the file is ever run."""
+    """Read an estimator or a ``Model`` that ``save`` wrote. Nothing in the file is ever run."""
     with open(path, "rb") as file:
         try:
             arrays = read_archive(file)
@@ -95,9 +109,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.random.Generator):
         return {"generator": each([value.bit_generator.state])}
     if isinstance(value, Saveable):
-        kind = next(cls.__name__ for cls in type(value).__mro__ if cls.__name__ in _KINDS)
-        state = {k: v for k, v in vars(value).items() if k.endswith("_") or k in _PRIVATE_STATE}
-        return {"estimator": each([kind, value.get_params(deep=False), state])}  # type: ignore[attr-defined]
+        return {"estimator": each(value._saved_form())}
     if sparse.issparse(value):
         matrix = sparse.csr_array(value)
         return {"csr": each([matrix.data, matrix.indices, matrix.indptr, matrix.shape])}
@@ -127,9 +139,20 @@ def _build_estimator(kind: str, parameters: dict[str, Any], state: dict[str, Any
     if kind == "SOMClassifier":
         parameters.setdefault("supervision", 0.0)  # older maps trained without the labels
     estimator = getattr(import_module("sparsom"), kind)(**parameters)
+    recipe = state.pop("recipe_", None)
     vars(estimator).update(_from_format_1(kind, state) if "_network" in state else state)
     estimator._check_loaded()
-    return estimator
+    return estimator if recipe is None else _model_from_format_1(estimator, recipe)
+
+
+def _model_from_format_1(estimator: Any, recipe: dict[str, Any]) -> Any:
+    """The command line kept how it had read and scaled its data in an attribute."""
+    reading = recipe["read"] | ({"tokenizer": "first"} if "idf" in recipe["read"] else {})
+    scaling = (*recipe["scaling"], None, True) if "scaling" in recipe else ()
+    around = import_module("sparsom").Model._around
+    model = around(estimator, scaling, recipe.get("similarity"), recipe=reading)
+    model._check_loaded()
+    return model
 
 
 def _from_format_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""An estimator together with the way in which its data is read and prepared."""
