@@ -15,7 +15,7 @@ from sparsom import SOM
 from sparsom._analysis.summaries import summarize
 from sparsom._training.start import Start
 from sparsom.features import class_features, describe_clusters
-from sparsom.plot._traits import region_names
+from sparsom._analysis.description import Description, region_names
 
 METRICS = ["euclidean", "cosine"]
 
@@ -70,7 +70,7 @@ def test_names_differ_and_are_those_of_the_pictures():
     assert (names[0], *names[-2:]) == ("x ↓↓", "x ↑", "x ↑↑")
     for X, groups in (documents()[0], np.arange(600) % 40), (cloud(600, 2), np.arange(600) % 40):
         names = [one.name for one in describe_clusters(X, groups, n_features=1).values()]
-        assert names == region_names(X, None, groups, 40)
+        assert names == region_names(Description.of(X, None).tally(groups, 40), None)
         assert len({frozenset(name.split(", ")) for name in names}) == 40
 
 

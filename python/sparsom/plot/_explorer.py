@@ -9,10 +9,10 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from sparsom._maps import Model, map_of
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Data
 from sparsom.plot._page_data import page_data
+from sparsom.plot._subject import Drawable, subject_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Explorer:
 
 
 def explore(
-    som: Model,
+    som: Drawable,
     X: Data,
     *,
     labels: Data = None,
@@ -52,7 +52,7 @@ def explore(
     ``feature_names`` then names its columns. ``n_clusters`` sets the number of regions.
     """
     data = page_data(
-        map_of(som), X, labels, feature_names, row_names, snippets, features, n_clusters
+        subject_of(som), X, labels, feature_names, row_names, snippets, features, n_clusters
     )
     # Packed, the data is a third of the size and holds nothing that HTML could read as markup.
     packed = zlib.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), 3)

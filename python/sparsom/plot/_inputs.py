@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from sparsom._analysis.summaries import label_codes, label_counts
-from sparsom._data import validation
-from sparsom._types import Array, Data, Indices, Matrix
-from sparsom.som import SOM
+from sparsom._types import Array, Data, Indices
 
 
 def one_each(name: str, values: Data, count: int, of: str = "rows") -> Array:
@@ -25,19 +23,6 @@ def column_names(feature_names: Data, fallback: Data, width: int) -> Array | Non
 
 def column_name(names: Array | None, column: int) -> str:
     return f"column {column}" if names is None else str(names[column])
-
-
-def described_by(
-    som: SOM, X: Data, features: Data, feature_names: Data, n_rows: int
-) -> tuple[Matrix, Array | None]:
-    """The matrix that terms and column values come from, and the names of its columns."""
-    source = X if features is None else features
-    matrix = validation.check_matrix(source)
-    if matrix.shape[0] != n_rows:
-        raise ValueError(f"features has {matrix.shape[0]} rows, but X has {n_rows}.")
-    fitted = getattr(som, "feature_names_in_", None) if features is None else None
-    own = validation.column_names(source)
-    return matrix, column_names(feature_names, fitted if own is None else own, matrix.shape[1])
 
 
 def placed_rows(is_blank: Array) -> Indices:

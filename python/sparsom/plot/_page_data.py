@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from sparsom._analysis.contrasts import is_table
+from sparsom._analysis.groups import group_means, group_sums
 from sparsom._data.columns import keep_columns, to_csr, used_columns
 from sparsom._data.rows import with_values
 from sparsom._types import Array, Data, Indices, Matrix
-from sparsom.plot import _colors, _inputs, _shapes, _traits
+from sparsom.plot import _colors, _inputs, _shapes
 from sparsom.plot._regions import Regions
-from sparsom.som import SOM
+from sparsom.plot._subject import Subject
 
 MOST_COLUMN_LAYERS = 100
 #: The search index holds at most this many pairs of a term and a unit.
@@ -21,7 +23,7 @@ SNIPPET_LENGTH = 240
 
 
 def page_data(
-    som: SOM,
+    subject: Subject,
     X: Data,
     labels: Data,
     feature_names: Data,
@@ -30,10 +32,14 @@ def page_data(
     features: Data,
     n_clusters: int | None,
 ) -> dict[str, Any]:
-    grid = som.grid_
-    distances, units = som._winners_and_distances(X)
+    som, X = subject.som, subject.opened(X)
+    grid, labels = som.grid_, subject.labels(X, labels)
+    distances, units = som._winners_and_distances(subject.rows(X))
     n_rows, shown = len(units), _inputs.placed_rows(np.isnan(distances))
-    matrix, names = _inputs.described_by(som, X, features, feature_names, n_rows)
+    matrix, names, _ = about = subject.description(X, features, feature_names, n_rows)
+    clusters = subject.clusters("auto" if n_clusters is None else n_clusters)
+    counted = np.where(np.isnan(distances), -1, units)
+    words = subject.region_names(clusters, X, counted, features, feature_names)
     if len(shown) < n_rows:
         matrix, distances, units = matrix[shown], distances[shown], units[shown]
     hits = np.bincount(units, minlength=grid.n_units)
@@ -44,19 +50,19 @@ def page_data(
         layers.append(_region_layer("Labels", Regions.of_classes(grid, classes, counts), "#fff"))
         unit_labels = _commonest(counts, classes)
         row_labels = np.array([*classes, ""], dtype=object)[codes]
-    if row_names is None and hasattr(X, "iloc"):
-        row_names = X.index.to_flat_index()
+    row_names = subject.row_names(X) if row_names is None else row_names
+    snippets = subject.snippets(X) if snippets is None else snippets
     nearest_first = shown[np.lexsort((distances, units))]
     layers += [
-        _region_layer("Clusters", _clusters(som, matrix, names, units, n_clusters), "#222"),
+        _region_layer("Clusters", Regions.of_clusters(grid, clusters, words), "#222"),
         _number_layer(
             "U-matrix", f"{som._fitted().metric.name} distance to neighbours", som.u_matrix()
         ),
         _number_layer("Hits", "rows", np.where(hits > 0, hits, np.nan)),
     ]
-    table, columns = _traits.is_table(matrix), []
+    table, columns = is_table(matrix), []
     if table and matrix.shape[1] <= MOST_COLUMN_LAYERS:
-        for column, means in enumerate(_traits.group_means(matrix, units, grid.n_units).T):
+        for column, means in enumerate(group_means(matrix, units, grid.n_units).T):
             name = _inputs.column_name(names, column)
             columns.append(_number_layer(name, f"mean of {name}", means))
     return {
@@ -66,7 +72,7 @@ def page_data(
         "bounds": np.array(_shapes.bounds(grid)).tolist(),
         "hits": hits.tolist(),
         "labels": unit_labels,
-        "traits": _traits.traits(matrix, names, units, grid.n_units, TERMS_PER_UNIT),
+        "traits": about.words(counted, grid.n_units, TERMS_PER_UNIT),
         "rows": _nearest_rows(nearest_first, n_rows, hits, row_names, row_labels, snippets),
         "layers": layers,
         "columns": columns,
@@ -102,14 +108,6 @@ def _commonest(counts: Any, classes: list[str]) -> list[list[tuple[str, int]]]:
     return result
 
 
-def _clusters(
-    som: SOM, matrix: Matrix, names: Array | None, units: Indices, count: int | None
-) -> Regions:
-    codes = som.cluster("auto" if count is None else count)
-    words = _traits.region_names(matrix, names, codes[units], int(codes.max()) + 1)
-    return Regions.of_clusters(som.grid_, codes, words)
-
-
 def _nearest_rows(
     order: Indices, n_rows: int, hits: Array, names: Data, labels: Data, snippets: Data
 ) -> list[list[list[str]]]:
@@ -138,7 +136,7 @@ def _search_index(
     matrix = to_csr(matrix)
     matrix = keep_columns(matrix, columns := used_columns(matrix))[0]
     present = with_values(matrix, ~np.isnan(matrix.data))
-    counts = _traits.group_sums(present, units, n_units).T.tocsr()
+    counts = group_sums(present, units, n_units).T.tocsr()
     sizes = np.diff(counts.indptr)
     order = np.argsort(-counts.sum(axis=1), kind="stable")[: np.count_nonzero(sizes)]
     kept = order[sizes[order].cumsum() <= MOST_INDEX_ENTRIES]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sparsom._maps import Model, map_of
 from sparsom._support import parameters as check
 from sparsom._types import Array, Data
 from sparsom.classifier import SOMClassifier
@@ -13,7 +12,7 @@ from sparsom.plot import _drawing as draw
 from sparsom.plot import _inputs, _shapes
 from sparsom.plot._drawing import Axes
 from sparsom.plot._regions import Regions
-from sparsom.plot._traits import region_names
+from sparsom.plot._subject import Drawable, subject_of
 from sparsom.som import SOM
 
 _DEFAULT_PLANES = 16
@@ -33,22 +32,22 @@ def _clustered(regions: Regions, title: str, ax: Axes) -> Axes:
     return ax
 
 
-def u_matrix(som: Model, *, cmap: Any = "cividis", ax: Axes = None) -> Axes:
+def u_matrix(som: Drawable, *, cmap: Any = "cividis", ax: Axes = None) -> Axes:
     """Each unit's mean distance to its neighbours. Ridges divide groups of rows."""
-    som = map_of(som)
+    som = subject_of(som).som
     label = f"mean {som._fitted().metric.name} distance to neighbours"
     return _numbers(som, som.u_matrix(), "U-matrix", label, cmap, ax)
 
 
-def hits(som: Model, X: Data = None, *, cmap: Any = "viridis", ax: Axes = None) -> Axes:
+def hits(som: Drawable, X: Data = None, *, cmap: Any = "viridis", ax: Axes = None) -> Axes:
     """How many rows each unit wins. Without ``X``, the training rows."""
-    som = map_of(som)
-    counts = som.hits(X)
+    subject = subject_of(som)
+    som, counts = subject.som, subject.som.hits(subject.rows(X))
     return _numbers(som, np.where(counts > 0, counts, np.nan), "Hits", "rows", cmap, ax)
 
 
 def values(
-    som: Model,
+    som: Drawable,
     values: Data,
     X: Data = None,
     *,
@@ -57,17 +56,24 @@ def values(
     cmap: Any = "viridis",
     ax: Axes = None,
 ) -> Axes:
-    """A statistic, for each unit, of one number per row of ``X`` (or per training row)."""
-    som = map_of(som)
+    """A statistic, for each unit, of one number per row of ``X`` (or per training row).
+
+    For a model, ``values`` may be the name of a column of ``X``.
+    """
+    subject = subject_of(som)
+    som = subject.som
     if statistic == "majority":
         raise ValueError("For the commonest class in each unit, use sparsom.plot.labels.")
+    X = subject.opened(X)
+    if isinstance(values, str):
+        name, values = values if name is None else name, subject.column(X, values)
     name = getattr(values, "name", None) if name is None else name
     title, label = ("Values", statistic) if name is None else (str(name), f"{statistic} of {name}")
-    return _numbers(som, som.summarize(values, X, statistic), title, label, cmap, ax)
+    return _numbers(som, som.summarize(values, subject.rows(X), statistic), title, label, cmap, ax)
 
 
 def components(
-    som: Model,
+    som: Drawable,
     features: Data = None,
     *,
     feature_names: Data = None,
@@ -79,9 +85,10 @@ def components(
     One column gives one axes, and a list gives an array of them. The default is the 16 columns
     whose weights range most widely. ``ax`` needs one axes for each column.
     """
-    som = map_of(som)
+    subject = subject_of(som)
+    som = subject.som
     codebook, width = som._fitted(), som.n_features_in_
-    names = _inputs.column_names(feature_names, getattr(som, "feature_names_in_", None), width)
+    names = _inputs.column_names(feature_names, subject.feature_names(), width)
     if features is None:
         ranges = np.concatenate([np.ptp(block, axis=1) for _, block in codebook.feature_blocks()])
         features = som.used_features_[np.sort(np.argsort(-ranges)[:_DEFAULT_PLANES])]
@@ -98,11 +105,8 @@ def components(
         ax = ax[: len(columns)]
     if np.size(ax) != len(columns):
         raise ValueError(f"ax needs {len(columns)} axes, one for each column, not {np.size(ax)}.")
-    drawn, units = [], np.arange(codebook.n_units)
-    planes = codebook.at(np.tile(units, len(columns)), np.repeat(columns, len(units)))
-    for column, plane, axes in zip(
-        columns, planes.reshape(-1, len(units)), np.ravel(ax), strict=True
-    ):
+    drawn, planes = [], subject.planes(np.array(columns))
+    for column, plane, axes in zip(columns, planes, np.ravel(ax), strict=True):
         drawn.append(_numbers(som, plane, _inputs.column_name(names, column), "", cmap, axes))
     return drawn[0] if single else np.array(drawn)
 
@@ -119,14 +123,16 @@ def _column(feature: Any, names: Array | None, width: int) -> int:
     return int(found[0])
 
 
-def labels(som: Model, labels: Data = None, X: Data = None, *, ax: Axes = None) -> Axes:
+def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = None) -> Axes:
     """Each unit's commonest class, paler where classes mix, with the regions named.
 
-    ``labels`` has one entry per row of ``X`` (or per training row). A classifier needs none.
+    ``labels`` has one entry per row of ``X`` (or per training row). A classifier needs none,
+    and a model takes those of ``X``, or the name of another of its columns.
     """
-    model, som = som, map_of(som)
-    if labels is not None:
-        units = som._counted_units(X)
+    subject = subject_of(som)
+    model, som, X = subject.estimator, subject.som, subject.opened(X)
+    if (labels := subject.labels(X, labels)) is not None:
+        units = som._counted_units(subject.rows(X))
         names, codes = _inputs.encode(labels, len(units))
         counts = _inputs.count_classes(units, som.grid_.n_units, codes, len(names))
     elif isinstance(model, SOMClassifier) and X is None:
@@ -141,14 +147,14 @@ def labels(som: Model, labels: Data = None, X: Data = None, *, ax: Axes = None) 
     return ax
 
 
-def clusters(som: Model, n_clusters: int | str = "auto", *, ax: Axes = None) -> Axes:
+def clusters(som: Drawable, n_clusters: int | str = "auto", *, ax: Axes = None) -> Axes:
     """The regions of ``som.cluster(n_clusters)``, with their borders and numbers."""
-    som = map_of(som)
+    som = subject_of(som).som
     return _clustered(Regions.of_clusters(som.grid_, som.cluster(n_clusters)), "Clusters", ax)
 
 
 def terms(
-    som: Model,
+    som: Drawable,
     X: Data,
     feature_names: Data = None,
     *,
@@ -162,24 +168,24 @@ def terms(
     A dense table shows its unusually high and low columns instead. ``features`` is another
     matrix with the same rows, to take the terms from in place of ``X``.
     """
-    som, n_terms = map_of(som), check.count("n_terms", n_terms)
-    units = som._counted_units(X)
-    matrix, names = _inputs.described_by(som, X, features, feature_names, len(units))
-    if len(shown := _inputs.placed_rows(units < 0)) < len(units):
-        matrix, units = matrix[shown], units[shown]
-    codes = som.cluster("auto" if n_clusters is None else n_clusters)
-    n_clusters = int(codes.max()) + 1
-    words = region_names(matrix, names, codes[units], n_clusters, n_terms, "\n")
+    subject, n_terms = subject_of(som), check.count("n_terms", n_terms)
+    som, X = subject.som, subject.opened(X)
+    units = som._counted_units(subject.rows(X))
+    codes = subject.clusters("auto" if n_clusters is None else n_clusters)
+    words = subject.region_names(codes, X, units, features, feature_names, n_terms, "\n")
+    units = units[_inputs.placed_rows(units < 0)]
     codes = np.where(np.isin(codes, codes[units]), codes, -1)
     return _clustered(Regions.of_clusters(som.grid_, codes, words), "Terms", ax)
 
 
 def rows(
-    som: Model, X: Data = None, *, labels: Data = None, row_names: Data = None, ax: Axes = None
+    som: Drawable, X: Data = None, *, labels: Data = None, row_names: Data = None, ax: Axes = None
 ) -> Axes:
     """A dot in its winner's cell for each row of ``X`` (or each training row)."""
-    som = map_of(som)
-    grid, units = som.grid_, som._counted_units(X)
+    subject = subject_of(som)
+    X = subject.opened(X)
+    grid, units = subject.som.grid_, subject.som._counted_units(subject.rows(X))
+    labels = subject.labels(X, labels)
     if row_names is not None:
         row_names = _inputs.one_each("row_names", row_names, len(units))
     colors, regions = np.full((len(units), 3), 0.25), None
@@ -215,9 +221,9 @@ def rows(
     return ax
 
 
-def history(som: Model, *, ax: Axes = None) -> Axes:
+def history(som: Drawable, *, ax: Axes = None) -> Axes:
     """The mean distance from the rows to their winners during each epoch."""
-    errors = map_of(som).history_
+    errors = subject_of(som).som.history_
     ax = draw.new_axes(6, 3.6) if ax is None else ax
     ax.plot(np.arange(1, len(errors) + 1), errors, marker="o", markersize=4, color="#0072B2")
     ax.set(title="Training", xlabel="epoch", ylabel="mean distance to the winner")

@@ -1,0 +1,196 @@
+"""What is drawn: a map, an estimator or a pipeline that ends in one, or a ``Model``."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from sparsom._analysis import naming
+from sparsom._analysis.description import Description, region_names
+from sparsom._data.validation import check_matrix, column_names
+from sparsom._maps import MapEstimator, map_of
+from sparsom._types import Array, Data, Indices
+from sparsom.io.dataset import Dataset
+from sparsom.model import regions
+from sparsom.model.model import Model
+from sparsom.model.profiles import column_of
+from sparsom.plot import _inputs
+from sparsom.rank import RankSOM
+from sparsom.som import SOM
+
+Drawable: TypeAlias = MapEstimator | Model | Pipeline
+
+
+def subject_of(drawable: Drawable) -> "Subject":
+    if isinstance(drawable, Model):
+        return _OfModel(drawable)
+    if isinstance(drawable, Pipeline):
+        return _OfPipeline(drawable) if len(drawable) > 1 else subject_of(drawable[-1])
+    return Subject(drawable)
+
+
+class Subject:
+    """An estimator takes its rows as they are. Every ``X`` below is that of :meth:`opened`."""
+
+    def __init__(self, estimator: MapEstimator) -> None:
+        self.estimator, self.som = estimator, map_of(estimator)
+
+    def opened(self, X: Data) -> Data:
+        """The user's data, read once."""
+        return X
+
+    def rows(self, X: Data) -> Data:
+        """As the map takes them. None stands for the training rows."""
+        return X
+
+    def feature_names(self) -> Data:
+        return getattr(self.som, "feature_names_in_", None)
+
+    def planes(self, columns: Indices) -> Array:
+        """``(columns, units)``: the weights in the user's units."""
+        codebook = self.som._fitted()
+        units = np.arange(codebook.n_units)
+        weights = codebook.at(np.tile(units, len(columns)), np.repeat(columns, len(units)))
+        return weights.reshape(len(columns), -1)
+
+    def column(self, X: Data, name: str) -> Data:
+        if name not in (column_names(X) or ()):
+            raise ValueError(f"To use the column {name!r}, pass a data frame that has it as X.")
+        return X[name]
+
+    def labels(self, X: Data, given: Data) -> Data:
+        return self.column(X, given) if isinstance(given, str) else given
+
+    def row_names(self, X: Data) -> Data:
+        return X.index.to_flat_index() if hasattr(X, "iloc") else None
+
+    def snippets(self, X: Data) -> Data:
+        return None
+
+    def clusters(self, n_clusters: int | str) -> Indices:
+        return self.som.cluster(n_clusters)
+
+    def description(self, X: Data, features: Data, names: Data, n_rows: int) -> Description:
+        """What terms and column values come from: ``features`` and ``names``, if they are given."""
+        about = self._described(X) if features is None else _description(features, None)
+        if about.matrix.shape[0] != n_rows:
+            raise ValueError(f"features has {about.matrix.shape[0]} rows, but X has {n_rows}.")
+        return about._replace(names=_inputs.column_names(names, about.names, about.matrix.shape[1]))
+
+    def _described(self, X: Data) -> Description:
+        return _description(X, self.feature_names())
+
+    def region_names(
+        self,
+        clusters: Indices,
+        X: Data,
+        units: Indices,
+        features: Data,
+        names: Data,
+        count: int = naming.NAME_WORDS,
+        separator: str = ", ",
+    ) -> list[str]:
+        """``units`` has each row's winner, or -1 for a blank row."""
+        about, shown = self.description(X, features, names, len(units)), units >= 0
+        if not shown.all():
+            about, units = about._replace(matrix=about.matrix[shown]), units[shown]
+        tally = about.tally(clusters[units], int(clusters.max()) + 1)
+        return region_names(tally, about.names, count, separator)
+
+
+def _description(X: Data, fallback_names: Data) -> Description:
+    matrix = check_matrix(X)
+    return Description.of(
+        matrix, _inputs.column_names(column_names(X), fallback_names, matrix.shape[1])
+    )
+
+
+class _OfPipeline(Subject):
+    def __init__(self, pipeline: Pipeline) -> None:
+        super().__init__(pipeline[-1])
+        self._before = pipeline[:-1]
+        # Steps that keep each column to itself, as scalers do, can be undone for a picture.
+        width = getattr(self._before, "n_features_in_", None)
+        given = getattr(self._before, "feature_names_in_", [f"x{at}" for at in range(width or 0)])
+        made = self._names_out()
+        self._keeps_columns = made is not None and list(made) == list(given)
+
+    def _names_out(self) -> Any:
+        can_tell = all(hasattr(step, "get_feature_names_out") for _, step in self._before.steps)
+        return self._before.get_feature_names_out() if can_tell else None
+
+    def rows(self, X: Data) -> Data:
+        return None if X is None else self._before.transform(X)
+
+    def feature_names(self) -> Data:
+        if self._keeps_columns:
+            return getattr(self._before, "feature_names_in_", None)
+        return self._names_out()
+
+    def planes(self, columns: Indices) -> Array:
+        if not self._keeps_columns:
+            return super().planes(columns)
+        weights = np.array(self.som.codebook_)
+        for _, step in reversed(self._before.steps):
+            # An imputer has nothing to undo in weights, which have no gaps.
+            if hasattr(step, "inverse_transform") and not hasattr(step, "missing_values"):
+                weights = np.asarray(step.inverse_transform(weights))
+        return weights[:, columns].T
+
+    def _described(self, X: Data) -> Description:
+        return _description(X if self._keeps_columns else self.rows(X), self.feature_names())
+
+
+class _OfModel(Subject):
+    def __init__(self, model: Model) -> None:
+        self._model, network = model, model.estimator
+        if isinstance(network, RankSOM):  # its units are drawn in a line
+            shape = (1, network.n_clusters_)
+            network = SOM.from_codebook(network.codebook_, shape, metric=network.metric)
+        super().__init__(network)
+
+    def opened(self, X: Data) -> Dataset | None:
+        return None if X is None else self._model.read(X, on_disk=False)
+
+    def rows(self, X: Data) -> Data:
+        return None if X is None else self._model.prepare(X)
+
+    def feature_names(self) -> Data:
+        return self._model._feature_names if self._model.similarity is None else None
+
+    def planes(self, columns: Indices) -> Array:
+        return self._model._in_user_units(super().planes(columns).T, columns).T
+
+    def column(self, X: Data, name: str) -> Data:
+        if X is None:
+            raise ValueError(f"To use the column {name!r}, pass the data as X.")
+        return column_of(X, name)
+
+    def labels(self, X: Data, given: Data) -> Data:
+        return X.labels if given is None and X is not None else super().labels(X, given)
+
+    def row_names(self, X: Data) -> Data:
+        return X.row_names
+
+    def snippets(self, X: Data) -> Data:
+        return X.texts if X.snippets is None else X.snippets
+
+    def clusters(self, n_clusters: int | str) -> Indices:
+        return regions.unit_clusters(self._model, n_clusters)
+
+    def _described(self, X: Data) -> Description:
+        return regions.describe(self._model, X)
+
+    def region_names(
+        self,
+        clusters: Indices,
+        X: Data,
+        units: Indices,
+        features: Data,
+        names: Data,
+        count: int = naming.NAME_WORDS,
+        separator: str = ", ",
+    ) -> list[str]:
+        if features is None and (names is None or np.array_equal(names, X.feature_names)):
+            return regions.cluster_names(self._model, clusters, X, units, count, separator)
+        return super().region_names(clusters, X, units, features, names, count, separator)
