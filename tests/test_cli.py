@@ -40,9 +40,8 @@ def table(text):
 
 def test_a_table_from_fit_to_page(run):
     said = run("fit table.csv -o m --shape 4x5 --standardize --grid hex")
-    assert said.startswith("Made a 4 x 5 map from 120 rows and 3 features; labels from 'label'")
-    with pytest.raises(ValueError, match="read_for"):
-        sparsom.load("m").predict(pd.read_csv("table.csv")[["a", "b", "c"]])
+    assert said.startswith("Made a 4 x 5 map from 120 rows and 3 features.")
+    assert "labels: 'label'" in said
     rows = table(run("predict m table.csv --clusters 4"))
     assert rows["unit"].tolist() == sparsom.load("m").labels_.tolist()
     assert adjusted_rand_score(GROUPS, rows["cluster"]) > 0.7
@@ -126,8 +125,8 @@ def test_an_index_base_is_never_guessed_for_a_model(run):
     Path("train.svm").write_text("a 0:9 3:1\nb 1:9\n")
     Path("test.svm").write_text("b 1:3 3:1\n")
     run("fit train.svm -o m")
-    sparsom.load("m").fit(sparsom.io.read("train.svm").X).save("m")  # which forgets the recipe
-    assert "zero_based" in run("predict m test.svm", status=1).replace("--zero-based", "zero_based")
+    sparsom.load("m").estimator.save("m")  # which knows nothing of files
+    assert "Set --zero-based" in run("predict m test.svm", status=1)
     assert len(table(run("predict m test.svm --zero-based"))) == 1
 
 

@@ -135,7 +135,7 @@ def test_a_blank_row_has_blank_cells_and_no_dot(tmp_path):
     *_, ordinary, blank = csv.reader(out.read_text().splitlines())
     assert all(ordinary)
     assert ordinary[1].isdigit()
-    assert blank == ["51", "", "", "", "", ""]
+    assert blank == ["51", *[""] * 8]
     matplotlib.use("agg")
     axes = sparsom.plot.rows(sparsom.load(model), labels=np.arange(51) % 2, row_names=range(51))
     assert [len(dots.get_offsets()) for dots in axes.collections if dots.get_gid() == "rows"] == [

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from sparsom.cli.arguments import build_parser
+from sparsom.cli.arguments import as_flags, build_parser
 from sparsom.cli.streams import messages_apart_from, prepare_streams
 
 
@@ -27,8 +27,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         output = getattr(options, "output", None)
         with messages_apart_from(output), loading.cluster(options), warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            # The readers have already matched the columns by name.
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
             failed = getattr(commands, f"run_{options.command}")(options)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has had enough
@@ -39,6 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except (ValueError, OSError, MemoryError, ImportError) as error:
         named = isinstance(error, OSError) and error.filename
-        _say("error", f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
+        _say("error", f"{error.filename}: {error.strerror}" if named else as_flags(str(error)))  # type: ignore[union-attr]
         return 1
     return 1 if failed else 0

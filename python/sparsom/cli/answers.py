@@ -1,36 +1,44 @@
-"""What classifiers, regressors and outlier detectors add to the commands."""
+"""What the commands say about rows."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import sparsom
 from sparsom._analysis.summaries import label_codes
+from sparsom._support.arithmetic import or_none
 from sparsom._types import Array, Matrix
 from sparsom.io import Dataset
+from sparsom.model.model import Model
+from sparsom.model.regions import cluster_names, unit_clusters
 
 
-def targets_of(model: Any, data: Dataset, path: Path) -> Array:
-    """A row without one has None, or for a regressor NaN."""
-    is_regressor = isinstance(model, sparsom.SOMRegressor)
-    if data.labels is None:
-        wanted = (
-            "a regressor needs numbers to predict" if is_regressor else "a classifier needs labels"
-        )
-        raise ValueError(f"{path}: {wanted}. Name their column with --label-column.")
-    if not is_regressor:
-        return data.labels
-    try:
-        return data.labels.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(
-            f"{path}: a regressor predicts numbers ({error}). "
-            "Name their column with --label-column."
-        ) from error
+def row_answers(model: Model, data: Dataset, n_clusters: int | str | None) -> dict[str, Array]:
+    """The columns of ``predict``. A blank row has its name, and no answers."""
+    network, X = model._network, model.prepare(data)
+    distances, units = network._winners_and_distances(X)
+    blank, has_grid = np.isnan(distances), hasattr(network, "grid_")
+    columns = {"unit": units}
+    if has_grid:
+        columns["map_row"], columns["map_column"] = np.divmod(units, network.grid_.cols)
+    columns["distance"] = six_digits(distances.astype(network._fitted().dtype))
+    if n_clusters is not None:
+        clusters = unit_clusters(model, n_clusters)
+        columns["cluster"] = clusters[units]
+    columns |= _estimator_columns(model.estimator, X)
+    # Programs may read the columns above by their position, so these come last.
+    if has_grid:
+        columns["x"], columns["y"] = network.embed(X).T.astype(np.float64).round(4)
+    if n_clusters is not None:
+        names = cluster_names(model, clusters, data, np.where(blank, -1, units))
+        columns["cluster_name"] = np.array(names, dtype=object)[clusters[units]]
+    if blank.any():
+        columns = {name: or_none(values, ~blank) for name, values in columns.items()}
+    row_names = np.arange(len(units)) + 1 if data.row_names is None else data.row_names
+    return {"row": row_names, **columns}
 
 
-def answer_columns(model: Any, X: Matrix) -> dict[str, Array]:
+def _estimator_columns(model: Any, X: Matrix) -> dict[str, Array]:
     """The columns that a model adds to those of its map."""
     if isinstance(model, sparsom.SOMClassifier):
         shares = model.predict_proba(X)
@@ -50,7 +58,12 @@ def answer_columns(model: Any, X: Matrix) -> dict[str, Array]:
 
 
 def six_digits(values: Array) -> Array:
-    return np.char.mod("%.6g", values).astype(float)
+    """Dividing or multiplying by an exact power of ten gives the float nearest to those digits."""
+    values = values.astype(np.float64)
+    has_digits = np.isfinite(values) & (values != 0)
+    places = 5 - np.floor(np.log10(abs(values), where=has_digits, out=np.zeros_like(values)))
+    up, down = 10 ** places.clip(0, 300), 10 ** (-places).clip(0)
+    return np.asarray(np.rint(values * up / down) / up * down)
 
 
 def supervised_scores(model: Any, X: Matrix, true: Array) -> dict[str, float]:

@@ -8,17 +8,24 @@ from typing import Any, NoReturn
 EXAMPLES = {
     "demo": ("map handwritten digits and write a page; needs no file", "demo"),
     "fit": (
-        "train a model on a data file or a folder of text",
+        "train a model on a table, a matrix or a folder of text",
         "fit articles/ -o articles.som",
-        "fit cells.csv -o cells.som --standardize --shape 20x30 --grid hex",
+        "fit papers.csv -o papers.som --text abstract --shape 40x60 --grid hex",
+        "fit penguins.csv -o penguins.som --weight 'bill_*=2' --ignore year",
         "fit train.svm -o digits.som --model classifier",
-        "fit cars.csv -o cars.som --model regressor --label mpg --standardize",
+        "fit cars.csv -o cars.som --model regressor --label mpg",
         "fit abstracts.txt -o topics.som --model rank --clusters auto",
     ),
     "predict": (
-        "write each row's unit, cluster and prediction as CSV",
+        "write each row's unit, position, cluster and prediction as CSV",
         "predict cells.som new.csv --clusters 5 -o rows.csv",
     ),
+    "clusters": (
+        "write each cluster's name, size and profile as CSV",
+        "clusters penguins.som penguins.csv --clusters 3",
+        "clusters cells.som a.fcs b.fcs --by sample",
+    ),
+    "update": ("continue a map with more rows", "update cells.som new.csv -o cells.som"),
     "score": ("print how well a model fits data", "score digits.som test.svm --json"),
     "report": (
         "write a page on which to explore the map",
@@ -31,6 +38,12 @@ EXAMPLES = {
     "export": ("write a map as .cod, .wts, .umx or .bm", "export cells.som -o cells.cod"),
     "import": ("make a model from a .cod or .wts file", "import cells.cod -o cells.som"),
 }
+
+#: The options that messages name.
+_ADVISED = (
+    "label_column|id_column|header|decimal|separator|encoding|format|sheet|zero_based|text|embedding"
+    "|cofactor|similarity|neighbors|supervision|class_weight|contamination|ranks|levels"
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -64,6 +77,21 @@ def ranks(text: str) -> int | None:
     return None if text == "all" else int(text)
 
 
+def weight(text: str) -> tuple[str, float]:
+    columns, _, factor = text.rpartition("=")
+    if not (columns and re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", factor.strip())):
+        raise argparse.ArgumentTypeError(f"expected COLUMN=WEIGHT, such as mass=2, not {text!r}")
+    return columns, float(factor)
+
+
+def as_flags(message: str) -> str:
+    """Advice such as "Set label_column", with the option as the command line spells it."""
+    advice = (
+        rf"\b([Ss]et|[Ww]ith|[Gg]ive its|option) (?:n_)?({_ADVISED})\b(?=[.,:;]| to | set\b| does )"
+    )
+    return re.sub(advice, lambda found: f"{found[1]} --{found[2].replace('_', '-')}", message)
+
+
 def _examples(*lines: str) -> str:
     return "examples:\n" + "\n".join(f"  sparsom {line}" for line in lines)
 
@@ -85,24 +113,24 @@ def build_parser() -> Parser:
         name: group.add_parser(name, help=text, description=text, epilog=_examples(*lines), **style)
         for name, (text, *lines) in EXAMPLES.items()
     }
-    for name in ("predict", "score", "report", "export"):
+    for name in ("predict", "clusters", "update", "score", "report", "export"):
         commands[name].add_argument("model_path", metavar="MODEL")
-    for name in ("fit", "predict", "score", "report", "verify"):
+    for name in ("fit", "predict", "clusters", "update", "score", "report", "verify"):
         commands[name].add_argument(
             "data",
             nargs="+",
             metavar="DATA",
-            help="a data file, a folder of text, or several LIBSVM, Parquet, .h5ad or .npy files",
+            help="one or more data files, a folder, or - for standard input",
         )
         _add_reading(commands[name])
         commands[name].add_argument("--threads", dest="n_threads", type=int, metavar="N")
-    for name in ("fit", "predict", "score"):
+    for name in ("fit", "predict", "clusters", "update", "score"):
         add = commands[name].add_argument_group("large data").add_argument
         add("--on-disk", action="store_true", help="read block by block (default: if it is large)")
         add("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
     for name, command in commands.items():
         if name not in ("score", "verify"):
-            required = name in ("fit", "report", "export", "import")
+            required = name in ("fit", "update", "report", "export", "import")
             command.add_argument("-o", "--output", required=required, metavar="FILE")
     _add_training(commands["fit"])
     _add_training(commands["verify"])
@@ -113,7 +141,11 @@ def build_parser() -> Parser:
     for name in ("score", "verify"):
         commands[name].add_argument("--json", action="store_true", help="print JSON")
     commands["report"].add_argument("--title")
-    commands["report"].add_argument("--clusters", type=count, metavar="N", help="default: auto")
+    for name in ("clusters", "report"):
+        commands[name].add_argument("--clusters", type=count, metavar="N", help="default: auto")
+    commands["clusters"].add_argument(
+        "--by", metavar="COLUMN", help="count the rows by this column, in place of the profile"
+    )
     commands["import"].add_argument("codebook", metavar="CODEBOOK")
     _add_geometry(commands["import"])
     return parser
@@ -121,12 +153,25 @@ def build_parser() -> Parser:
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the data").add_argument
-    add("--format", help="libsvm, mtx, npy, npz, h5ad, csv, parquet or text (default: detected)")
-    add("--label-column", "--label", metavar="NAME", help="the column of classes")
+    add("--format", help="such as csv, libsvm, jsonl or text (default: detected)")
+    add("--text", metavar="NAME", help="the column of prose (default: detected)")
+    add("--embedding", metavar="NAME", help="the column of lists of numbers (default: detected)")
+    add(
+        "--label-column",
+        "--label",
+        metavar="NAME",
+        help="the column of classes, or of numbers to predict",
+    )
     add("--id-column", "--id", metavar="NAME", help="the column of row names")
-    add("--ignore", action="append", metavar="NAME", help="leave a column out; may be repeated")
+    add(
+        "--ignore",
+        action="append",
+        metavar="NAME",
+        help="columns that are no features: a, a,b or 'a*'; may be repeated",
+    )
     add("--transpose", action="store_true", help="the samples are the file's columns")
     add("--encoding", help="of text files (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook")
     add("--separator", metavar="CHARACTER")
     add("--decimal", choices=[".", ","])
     add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
@@ -151,7 +196,21 @@ def _add_training(command: argparse.ArgumentParser) -> None:
         choices=["map", "classifier", "regressor", "outliers", "rank"],
         help="default: map",
     )
-    add("--standardize", action="store_true", help="give every column the same spread")
+    add(
+        "--standardize",
+        action=argparse.BooleanOptionalAction,
+        help="give all numbers the same spread (default: if their units differ)",
+    )
+    add(
+        "--weight",
+        action="append",
+        type=weight,
+        metavar="NAME=W",
+        help="multiply a column, or a group such as a,b or 'a*'; may be repeated",
+    )
+    add("--category", action="append", metavar="NAME", help="take a column as categories")
+    add("--stop-words", metavar="FILE", help="more words to leave out of texts")
+    add("--cofactor", type=float, metavar="NUMBER", help="FCS values become arcsinh(x / NUMBER)")
     add("--dtype", choices=["float32", "float64"], help="default: float32 for text and most LIBSVM")
     add("--shape", type=shape, metavar="ROWSxCOLS", help="default: from the number of rows")
     _add_geometry(group)

@@ -5,208 +5,86 @@ import json
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import sparsom
 from sparsom._estimators.predictor import Predictor
-from sparsom._types import Matrix
-from sparsom.cli.answers import answer_columns, six_digits, supervised_scores, targets_of
-from sparsom.cli.loading import data_format, open_data
+from sparsom.cli import loading
+from sparsom.cli.answers import row_answers, six_digits, supervised_scores
 from sparsom.cli.output import write_csv
-from sparsom.io import Dataset, export_map, import_map
-from sparsom.io.dataset import Options, warn
-from sparsom.io.recipe import fit_scaling, options_for, prepare
+from sparsom.io import Dataset
+from sparsom.io.reading import naming
+from sparsom.model.exchange import export_map, import_map
+from sparsom.model.fitting import READING_OPTIONS, set_up
+from sparsom.model.model import Model
+from sparsom.model.profiles import cluster_table
+from sparsom.model.targets import targets_of
 
-_MODELS = {
-    "map": "SOM",
-    "classifier": "SOMClassifier",
-    "regressor": "SOMRegressor",
-    "outliers": "SOMOutlierDetector",
-    "rank": "RankSOM",
-}
-_READING = ("format", *(option.name for option in dataclasses.fields(Options)))
-_NOT_PARAMETERS = (
-    *_READING,
-    "command",
-    "data",
-    "output",
-    "model",
-    "standardize",
-    "similarity",
-    "neighbors",
-    "on_disk",
-    "scheduler",
-    "json",
-    "max_rows",
-)
+_NOT_FOR_FIT = (*READING_OPTIONS, "command", "data", "output", "scheduler", "json", "max_rows")
 
 
-def _given(options: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name, value in vars(options).items() if name in names}
-
-
-def _check_output(options: Namespace) -> None:
-    """Before any work, so that none is lost."""
-    if "output" not in options:
-        return
-    output = Path(options.output)
-    if output.is_dir() or not output.resolve().parent.is_dir():
-        raise ValueError(f"cannot write {output}: it is a folder, or its folder does not exist.")
-    for source in (
-        *getattr(options, "data", ()),
-        *_given(options, ("model_path", "codebook")).values(),
-    ):
-        if output.exists() and output.samefile(source):
-            raise ValueError(f"the output would overwrite the input {source}.")
-
-
-def _new_model(options: Namespace) -> Any:
-    kind = getattr(options, "model", "map")
-    model = getattr(sparsom, _MODELS[kind])(random_state=0, verbose=sys.stderr.isatty())
-    parameters = {k: v for k, v in vars(options).items() if k not in _NOT_PARAMETERS}
-    foreign = [name for name in parameters if name not in model.get_params()]
-    foreign += _given(options, () if kind == "rank" else ("similarity", "neighbors"))
-    if foreign:
-        flag = foreign[0].removeprefix("n_").replace("_", "-")
-        hint = " Give it to predict or report." * (flag == "clusters")
-        raise ValueError(f"--{flag} does not apply to --model {kind}.{hint}")
-    return model.set_params(**parameters)
-
-
-def _set_up(options: Namespace) -> tuple[Any, Dataset]:
-    """An untrained model, with its recipe, and the training data."""
-    _check_output(options)
-    model, reading = _new_model(options), _given(options, _READING)
-    format = data_format(options)
-    data = open_data(
-        options,
-        reading | {"prefer_float32": True},
-        options.command == "verify"
-        or "standardize" in options
-        or isinstance(model, sparsom.RankSOM),
-    )
-    if format == "text" and "metric" not in options:
-        model.metric = "cosine"
-
-    dtype = data.X.dtype.name if format == "libsvm" else reading.get("dtype")
-    model.recipe_ = {"read": data.recipe | {"dtype": dtype}}
-    if "standardize" in options:
-        model.recipe_["scaling"] = fit_scaling(data.X)
-    elif format in ("csv", "parquet") and isinstance(data.X, np.ndarray):
-        _warn_of_dominant_column(data)
-    if "similarity" in options or "neighbors" in options:
-        settings = _given(options, ("backend", "n_threads"))
-        space = sparsom.MinSimilarity(n_neighbors=getattr(options, "neighbors", None), **settings)
-        model.recipe_["similarity"] = space.fit(prepare(model, data.X))
-    return model, data
+def _set_up(options: Namespace) -> tuple[Model, Dataset]:
+    """An untrained model, and the training data."""
+    loading.check_output(options)
+    chosen = {name: value for name, value in vars(options).items() if name not in _NOT_FOR_FIT}
+    if "n_clusters" in chosen and chosen.get("model") != "rank":
+        raise ValueError(
+            "--clusters does not apply to the training of a map. "
+            "Give it to clusters, predict or report."
+        )
+    chosen |= {"weight": dict(chosen.get("weight", ())), "verbose": sys.stderr.isatty()}
+    model, data = set_up(loading.data_paths(options), **chosen | loading.reading_options(options))
+    return model, loading.on_cluster(options, data)
 
 
 def run_verify(options: Namespace) -> bool:
     model, data = _set_up(options)
-    result = sparsom.verify(prepare(model, data.X), model, **_given(options, ("max_rows",)))
+    result = sparsom.verify(data, model, **loading.given(options, ("max_rows",)))
     print(json.dumps(dataclasses.asdict(result)) if "json" in options else result)
     return not result.passed
 
 
 def run_fit(options: Namespace) -> None:
-    (model, data), path = _set_up(options), Path(options.data[0])
-    recipe = model.recipe_  # a fit forgets it
-    model.fit(
-        prepare(model, data.X),
-        targets_of(model, data, path) if isinstance(model, Predictor) else None,
-    )
-    model.recipe_ = recipe
-    if (
-        data.snippets is None
-        and data.feature_names is not None
-        and "similarity" not in model.recipe_
-    ):
-        model.feature_names_in_ = data.feature_names
-    model.save(options.output)
-    print(_summary(model, data))
+    model, data = _set_up(options)
+    with naming(Path(options.data[0])):
+        targets = model._targets(data, None)
+    model.fit(data, targets).save(options.output)
+    print(model)
 
 
-def _summary(model: Any, data: Dataset) -> str:
-    """What was chosen without asking."""
-    units = _units_of(model)
-    made = (
-        "a {} x {} map".format(*units.shape_)
-        if hasattr(units, "grid_")
-        else f"{units.n_clusters_} classes"
-    )
-    roles = {"labels": data.recipe.get("label_column"), "row names": data.recipe.get("id_column")}
-    columns = "".join(f"; {role} from {name!r}" for role, name in roles.items() if name)
-    return f"Made {made} from {data.X.shape[0]:,} rows and {data.X.shape[1]:,} features{columns}."
-
-
-def _warn_of_dominant_column(data: Dataset) -> None:
-    spreads = fit_scaling(data.X[:: len(data.X) // 2000 + 1])[1] ** 2
-    if len(spreads) > 2 and spreads.max() > 0.95 * spreads.sum() and data.feature_names is not None:
-        name = data.feature_names[spreads.argmax()]
-        warn(
-            f"{name!r} varies far more than all other columns, so it decides the map. "
-            "--standardize evens them out."
-        )
-
-
-def _load(options: Namespace) -> Any:
-    _check_output(options)
-    model = sparsom.load(options.model_path)
-    if not hasattr(model, "predict"):
-        raise ValueError(
-            f"{options.model_path} holds a {type(model).__name__}, which has no units."
-        )
-    for part in (model, _units_of(model)):
-        part.n_threads = getattr(options, "n_threads", None)
-    return model
-
-
-def _units_of(model: Any) -> Any:
-    return getattr(model, "som_", model)
-
-
-def _load_with_data(options: Namespace) -> tuple[Any, Dataset, Matrix]:
-    """The model, the data as read, and its rows as the model takes them."""
-    model = _load(options)
-    needs_memory = options.command == "report" or len(getattr(model, "recipe_", {})) > 1
-    data = open_data(options, options_for(model) | _given(options, _READING), needs_memory)
-    return model, data, prepare(model, data.X)
+def run_update(options: Namespace) -> None:
+    model, data = loading.load_with_data(options)
+    model.partial_fit(data).save(options.output)
+    print(f"Added {data.X.shape[0]:,} rows. The map has now seen {model.n_rows_seen_:,}.")
 
 
 def run_predict(options: Namespace) -> None:
-    model, data, X = _load_with_data(options)
-    network = _units_of(model)
-    distances, units = network._winners_and_distances(X)
-    names = np.arange(len(units)) + 1 if data.row_names is None else data.row_names
-    columns = {"row": names, "unit": units}
-    if hasattr(network, "grid_"):
-        columns["map_row"], columns["map_column"] = np.divmod(units, network.grid_.cols)
-    columns["distance"] = six_digits(distances.astype(network._fitted().dtype))
-    if "clusters" in options:
-        if not hasattr(network, "cluster"):
-            raise ValueError(
-                "--clusters needs a map. The units of a rank network are its clusters."
-            )
-        columns["cluster"] = network.cluster(options.clusters)[units]
-    columns |= answer_columns(model, X)
-    if (blank := np.isnan(distances)).any():
-        answers = (name for name in columns if name != "row")
-        columns |= {name: np.where(blank, None, columns[name].astype(object)) for name in answers}
+    model, data = loading.load_with_data(options)
+    columns = row_answers(model, data, getattr(options, "clusters", None))
     write_csv(columns, getattr(options, "output", None))
 
 
+def run_clusters(options: Namespace) -> None:
+    model, data = loading.load_with_data(options)
+    count, by = getattr(options, "clusters", "auto"), getattr(options, "by", None)
+    table = cluster_table(model, data, count, by)
+    rounded = {k: six_digits(v) if v.dtype.kind == "f" else v for k, v in table.items()}
+    write_csv(rounded, getattr(options, "output", None))
+
+
 def run_score(options: Namespace) -> None:
-    model, data, X = _load_with_data(options)
-    network = _units_of(model)
+    model, data = loading.load_with_data(options)
+    estimator, network, X = model.estimator, model._network, model.prepare(data)
     scores = {"rows": X.shape[0], "quantization_error": network.quantization_error(X)}
     if hasattr(network, "grid_"):
         scores["topographic_error"] = network.topographic_error(X)
-    if isinstance(model, Predictor) and data.labels is not None:
-        scores |= supervised_scores(model, X, targets_of(model, data, options.data[0]))
-    if isinstance(model, sparsom.SOMOutlierDetector):
-        scores["share_of_outliers"] = float(np.mean(model.predict(X) < 0))
+    if isinstance(estimator, Predictor) and data.labels is not None:
+        with naming(Path(options.data[0])):
+            targets = targets_of(estimator, data)
+        scores |= supervised_scores(estimator, X, targets)
+    if isinstance(estimator, sparsom.SOMOutlierDetector):
+        scores["share_of_outliers"] = float(np.mean(estimator.predict(X) < 0))
     if "json" in options:
         print(json.dumps(scores))
     else:
@@ -216,32 +94,23 @@ def run_score(options: Namespace) -> None:
 def run_report(options: Namespace) -> None:
     from sparsom.plot import explore
 
-    model, data, X = _load_with_data(options)
-    if isinstance(model, sparsom.RankSOM):
-        model = sparsom.SOM.from_codebook(
-            model.codebook_, (1, model.n_clusters_), metric=model.metric
-        )
-    about = {
-        name: getattr(data, name) for name in ("labels", "feature_names", "row_names", "snippets")
-    }
-    about["n_clusters"] = getattr(options, "clusters", None)
+    model, data = loading.load_with_data(options)
     title = getattr(options, "title", Path(options.data[0]).resolve().name)
-    explore(model, X, features=None if X is data.X else data.X, title=title, **about).save(
-        options.output
-    )
+    page = explore(model, data, title=title, n_clusters=getattr(options, "clusters", None))
+    page.save(options.output)
 
 
 def run_export(options: Namespace) -> None:
-    model = _load(options)
-    if not hasattr(_units_of(model), "grid_"):
+    model = loading.load_model(options)
+    if not hasattr(model._network, "grid_"):
         raise ValueError("only a map can be exported, and a rank network has no grid.")
-    export_map(model, options.output, feature_names=options_for(model)["feature_names"])
+    export_map(model, options.output)
 
 
 def run_import(options: Namespace) -> None:
-    _check_output(options)
-    geometry = _given(options, ("grid", "toroidal", "metric"))
-    import_map(options.codebook, **geometry).save(options.output)
+    loading.check_output(options)
+    found = import_map(options.codebook, **loading.given(options, ("grid", "toroidal", "metric")))
+    (found if isinstance(found, Model) else Model._around(found)).save(options.output)
 
 
 def run_demo(options: Namespace) -> None:
@@ -249,7 +118,7 @@ def run_demo(options: Namespace) -> None:
 
     from sparsom.plot import explore
 
-    _check_output(options)
+    loading.check_output(options)
     digits, page = load_digits(), getattr(options, "output", "sparsom-demo.html")
     som = sparsom.SOM((14, 20), grid="hex", random_state=0).fit(digits.data)
     for index, row in enumerate(som.summarize(digits.target, statistic="majority")):
