@@ -44,6 +44,8 @@ def papers(n_rows=90, seed=0):
 def topics_named(names):
     """The topic that each name's words come from."""
     return sorted(
-        next(topic for topic, words in TOPICS.items() if set(name.split(", ")) <= set(words.split()))
+        next(
+            topic for topic, words in TOPICS.items() if set(name.split(", ")) <= set(words.split())
+        )
         for name in names
     )

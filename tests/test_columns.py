@@ -66,7 +66,9 @@ def test_numbers_are_scaled_only_if_their_units_differ(name):
 @pytest.mark.parametrize("unit", [1e-3, 1, 1e4])
 def test_categories_neither_vanish_nor_take_over(unit):
     groups, colours, tags = rng.integers(2, size=(3, 600))
-    frame = pd.DataFrame(unit * (rng.normal(size=(600, 2)) + 8 * groups[:, None]), columns=["a", "b"])
+    frame = pd.DataFrame(
+        unit * (rng.normal(size=(600, 2)) + 8 * groups[:, None]), columns=["a", "b"]
+    )
     frame = frame.assign(colour=np.array(["red", "blue"])[colours], tag=np.array(["x", "y"])[tags])
     model = sparsom.fit(frame)
     assert np.mean(model.summarize(frame.colour).ravel()[model.labels_] == frame.colour) > 0.95
@@ -78,7 +80,9 @@ def test_unseen_missing_and_recased_categories():
     model = sparsom.fit(birds())
     new = birds(4).assign(island=["North", "NORTH", "East", None])
     assert_array_equal(model.read(new).X[:, 3:5], [[1, 0], [1, 0], [0, 0], [np.nan, np.nan]])
-    assert_array_equal(model.cluster(3)[model.predict(new)], model.cluster(3)[model.predict(birds(4))])
+    assert_array_equal(
+        model.cluster(3)[model.predict(new)], model.cluster(3)[model.predict(birds(4))]
+    )
 
 
 def test_numbers_can_be_categories(tmp_path):
@@ -156,7 +160,11 @@ def test_prose_makes_the_map_and_the_numbers_do_not(tmp_path, name):
     frame = papers()
     WRITERS[name](frame, tmp_path / name)
     model = sparsom.fit(tmp_path / name)
-    assert (model.metric, model.recipe["text"], model.recipe["id_column"]) == ("cosine", "abstract", "title")
+    assert (model.metric, model.recipe["text"], model.recipe["id_column"]) == (
+        "cosine",
+        "abstract",
+        "title",
+    )
     assert agreement(model, tmp_path / name, frame.field) == 1
     assert topics_named(model.clusters(frame, 3)["name"]) == sorted(TOPICS)
     for texts in (frame.abstract, frame.abstract.tolist(), frame.rename(columns={"abstract": "b"})):
@@ -183,7 +191,7 @@ def test_an_embedding_makes_the_map_and_the_text_names_it(tmp_path):
     assert topics_named(model.clusters(vectors[:2], 3)["name"]) == sorted(TOPICS)
     assert "cat" not in model.tally.terms
     ragged = polars.DataFrame({"vector": [[1.0, 2.0], [3.0, 4.0], None, [5.0]]})
-    with pytest.raises(ValueError, match="row 4, column 'vector'.*1 numbers, not 2"):
+    with pytest.raises(ValueError, match=r"row 4, column 'vector'.*1 numbers, not 2"):
         sparsom.fit(ragged)
 
 
@@ -201,7 +209,9 @@ def test_raw_counts_are_normalised_and_logged(tmp_path):
     counts, model = adata.X.toarray(), sparsom.fit(tmp_path / "a.h5ad")
     assert_array_equal(read(tmp_path / "a.h5ad").X.toarray(), counts)
     totals = counts.sum(axis=1, keepdims=True)
-    assert_allclose(model.prepare(adata).toarray(), np.log1p(counts / totals * np.median(totals)), 1e-5)
+    assert_allclose(
+        model.prepare(adata).toarray(), np.log1p(counts / totals * np.median(totals)), 1e-5
+    )
     assert agreement(model, adata, adata.obs.cell_type) == 1
     assert_array_equal(sparsom.fit(tmp_path / "a.h5ad", on_disk=True).labels_, model.labels_)
     adata.X = adata.X.log1p()

@@ -83,7 +83,10 @@ def answers_of_model(model, path, options):
     found["winners"] = units.predict(data.X)
     found["distances"], found["nearest"] = units.kneighbors(data.X, 2)
     if units is not model:
-        found["classes"], found["probabilities"] = model.predict(data.X), model.predict_proba(data.X)
+        found["classes"], found["probabilities"] = (
+            model.predict(data.X),
+            model.predict_proba(data.X),
+        )
     return plain(found) | {"model": stored}
 
 

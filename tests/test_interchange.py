@@ -8,8 +8,8 @@ from sklearn.exceptions import NotFittedError
 from sparsom.classifier import SOMClassifier
 from sparsom.cli import main
 from sparsom.io import export_map, import_map
-from sparsom.io.map_reading import read_map
-from sparsom.io.map_writing import write_map
+from sparsom.io.maps.reading import read_map
+from sparsom.io.maps.writing import write_map
 from sparsom.som import SOM
 
 WEIGHTS = np.array([[0, 0.5], [1, 0.5], [2, 0.5], [0, 4.5], [1, 4.5], [2, 4.5]], dtype=np.float32)

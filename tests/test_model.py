@@ -52,7 +52,12 @@ def test_every_form_of_the_data_gives_the_same_answers():
     model.save("m")
     forms = [BIRDS, BIRDS.iloc[:, ::-1], polars.from_pandas(BIRDS), pyarrow.table(BIRDS)]
     forms += [Path("birds.csv"), sparsom.io.read_for(model, "birds.csv").X]
-    for one in (model, sparsom.load("m"), pickle.loads(pickle.dumps(model)), clone(model).fit(BIRDS)):
+    for one in (
+        model,
+        sparsom.load("m"),
+        pickle.loads(pickle.dumps(model)),
+        clone(model).fit(BIRDS),
+    ):
         for form in forms:
             assert_array_equal(one.predict(form), model.labels_)
     assert_array_equal(sparsom.fit(BIRDS).codebook_, model.codebook_)
@@ -136,7 +141,7 @@ def test_update_continues_the_map_in_place(run):
 
 def test_parquet_on_disk_has_the_categories_and_scales_of_all_rows(monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_VALUES", 2000)
-    monkeypatch.setattr("sparsom.io.parquet_blocks._FIRST_ROWS", 50)
+    monkeypatch.setattr("sparsom.io.frames.parquet_blocks._FIRST_ROWS", 50)
     frame = BIRDS.assign(island=np.where(np.arange(240) > 200, "Late", BIRDS.island))
     frame.to_parquet("a.parquet")
     whole, on_disk = sparsom.fit(frame), sparsom.fit("a.parquet", on_disk=True)

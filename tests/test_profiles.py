@@ -12,10 +12,10 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 from sparsom import SOM
+from sparsom._analysis.description import Description, region_names
 from sparsom._analysis.summaries import summarize
 from sparsom._training.start import Start
 from sparsom.features import class_features, describe_clusters
-from sparsom._analysis.description import Description, region_names
 
 METRICS = ["euclidean", "cosine"]
 

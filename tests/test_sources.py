@@ -23,11 +23,11 @@ import scipy.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sparsom import SOM
-from sparsom.io.cells import can_scan_h5ad, from_anndata, scan_h5ad
-from sparsom.io.cytometry import fcs_files
+from sparsom.io.cells.annotated import can_scan_h5ad, from_anndata, scan_h5ad
+from sparsom.io.cells.cytometry import fcs_files
 from sparsom.io.dataset import DataWarning, Options
 from sparsom.io.formats import detect_format, reader_of
-from sparsom.io.frames import from_frame, lazy_parquet
+from sparsom.io.frames.readers import from_frame, lazy_parquet
 
 COUNTS = np.array([[0, 2, 0, 9], [5, 0, 1, 8], [0, 0, 3, 7]])
 BARCODES = ["AAA-1", "CCC-1", "GGG-1"]

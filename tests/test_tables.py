@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sparsom.io.dataset import Options, Table
-from sparsom.io.delimited import read_delimited
-from sparsom.io.excel import read_excel
-from sparsom.io.som_data import is_som_pak, read_lrn, read_som_pak
-from sparsom.io.spelling import typed
+from sparsom.io.sheets.delimited import read_delimited
+from sparsom.io.sheets.excel import read_excel
+from sparsom.io.sheets.som_data import is_som_pak, read_lrn, read_som_pak
+from sparsom.io.sheets.spelling import typed
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sparsom.features import describe_clusters
 from sparsom.io.dataset import DataWarning, Options
-from sparsom.io.terms import term_rows
-from sparsom.io.text import read_documents
+from sparsom.io.text.documents import read_documents
+from sparsom.io.text.terms import term_rows
 
 GERMAN = ["Die Katze war nicht auf dem Dach", "Der Hund ist mit einer Maus und dem Ball"]
 ENGLISH = [

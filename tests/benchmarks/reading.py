@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars
 from sparsom.io.dataset import Options
-from sparsom.io.delimited import read_delimited
+from sparsom.io.sheets.delimited import read_delimited
 
 SHAPES = ((1_000_000, 20), (50, 20_000))
 #: The separator and the decimal mark.

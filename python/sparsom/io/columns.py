@@ -54,7 +54,7 @@ def find_column(
     if wanted is None:
         return next((by_plain[name] for name in usual if name in by_plain), None)
     # In a table without a header, a number counts the columns.
-    found = by_plain.get(plain(str(wanted)), by_plain.get(plain(f"column {wanted}")))
+    found = by_plain.get(plain(wanted), by_plain.get(plain(f"column {wanted}")))
     if required and found is None:
         raise ValueError(f"it has no column {wanted!r}, only {listed(names)}.")
     return found
@@ -67,10 +67,10 @@ def find_group(
     known = {**(aliases or {}), **dict(zip(names, names, strict=True))}
     if (one := find_column(list(known), wanted, (), False)) is not None:
         return [known[one]]
-    if "," in str(wanted):
+    if "," in wanted:
         parts = (part.strip() for part in wanted.split(","))
         return [name for part in parts for name in find_group(names, part, required, aliases)]
-    pattern = str(wanted).casefold()
+    pattern = wanted.casefold()
     found = [column for name, column in known.items() if fnmatchcase(name.casefold(), pattern)]
     if required and not found:
         raise ValueError(f"it has no column {wanted!r}, only {listed(names)}.")

@@ -119,6 +119,16 @@ class Options:
     #: How texts were split into the terms of ``feature_names``. Model format 1 has "first".
     tokenizer: str = "words"
 
+    def __post_init__(self) -> None:
+        """A column may be given by a number, and one column need not be in a list."""
+        for role in ("label_column", "id_column", "text", "embedding"):
+            if (name := getattr(self, role)) is not None:
+                object.__setattr__(self, role, str(name))
+        for role in ("ignore", "category"):
+            names = getattr(self, role)
+            names = [names] if isinstance(names, str | int) else names
+            object.__setattr__(self, role, [str(name) for name in names])
+
     @property
     def is_fixed(self) -> bool:
         """Whether the features are given, as they are for a trained model."""

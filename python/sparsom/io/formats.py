@@ -17,18 +17,18 @@ FORMATS = {
     "mtx": ("matrices.read_matrix_market", ".mtx .mm"),
     "npy": ("matrices.read_npy", ".npy"),
     "npz": ("matrices.read_npz", ".npz"),
-    "h5ad": ("cells.read_h5ad", ".h5ad"),
-    "zarr": ("cells.read_zarr", ".zarr"),
-    "10x": ("tenx.read_10x", ""),
-    "fcs": ("cytometry.read_fcs", ".fcs"),
-    "csv": ("delimited.read_delimited", ".csv .tsv .tab"),
-    "excel": ("excel.read_excel", ".xlsx .xlsm .xlsb .xls .ods"),
-    "parquet": ("frames.read_parquet", ".parquet .pq"),
-    "feather": ("frames.read_feather", ".feather .arrow .ipc"),
-    "jsonl": ("frames.read_json_lines", ".jsonl .ndjson .json"),
-    "lrn": ("som_data.read_lrn", ".lrn"),
-    "sompak": ("som_data.read_som_pak", ""),
-    "text": ("text.read_documents", ""),
+    "h5ad": ("cells.annotated.read_h5ad", ".h5ad"),
+    "zarr": ("cells.annotated.read_zarr", ".zarr"),
+    "10x": ("cells.tenx.read_10x", ""),
+    "fcs": ("cells.cytometry.read_fcs", ".fcs"),
+    "csv": ("sheets.delimited.read_delimited", ".csv .tsv .tab"),
+    "excel": ("sheets.excel.read_excel", ".xlsx .xlsm .xlsb .xls .ods"),
+    "parquet": ("frames.readers.read_parquet", ".parquet .pq"),
+    "feather": ("frames.readers.read_feather", ".feather .arrow .ipc"),
+    "jsonl": ("frames.readers.read_json_lines", ".jsonl .ndjson .json"),
+    "lrn": ("sheets.som_data.read_lrn", ".lrn"),
+    "sompak": ("sheets.som_data.read_som_pak", ""),
+    "text": ("text.documents.read_documents", ""),
 }
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
@@ -39,7 +39,7 @@ _BY_SUFFIX = {end: format for format, (_, ends) in FORMATS.items() for end in en
 
 
 def reader_of(format: str) -> Callable[[Path, Options], Table | Dataset]:
-    module, name = FORMATS[format][0].split(".")
+    module, name = FORMATS[format][0].rsplit(".", 1)
     reader: Callable[[Path, Options], Table | Dataset] = getattr(
         import_module(f"sparsom.io.{module}"), name
     )
@@ -94,7 +94,7 @@ def _part_format(file: Path) -> str | None:
 
 
 def _folder_format(folder: Path) -> str:
-    from sparsom.io.tenx import companions, matrices_in  # which builds on this module
+    from sparsom.io.cells.tenx import companions, matrices_in  # which builds on this module
 
     if any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
         return "zarr"

@@ -41,7 +41,7 @@ def measure_of(X: Matrix) -> Measure:
 
 
 def read_matrix_market(path: Path, options: Options) -> Dataset:
-    from sparsom.io import tenx  # which builds on this module
+    from sparsom.io.cells import tenx  # which builds on this module
 
     X = load_matrix_market(path)
     # Whoever transposes, or has a model of the matrix as it is stored, gets it as it is stored.

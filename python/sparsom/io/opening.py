@@ -94,12 +94,12 @@ def _is_texts(data: Any) -> bool:
 
 def _in_memory(data: Any, options: Options) -> Table | Dataset:
     if hasattr(data, "var_names"):
-        from sparsom.io.cells import from_anndata
+        from sparsom.io.cells.annotated import from_anndata
 
         return from_anndata(data, options)
     if column_names(data) is not None:
-        from sparsom.io.frames import from_frame
-        from sparsom.io.spelling import typed
+        from sparsom.io.frames.readers import from_frame
+        from sparsom.io.sheets.spelling import typed
 
         return typed(from_frame(data), options)
     import polars

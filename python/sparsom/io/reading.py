@@ -102,7 +102,7 @@ def _files(paths: list[Path], format: str | None) -> list[Path]:
     if len(paths) == 1 and paths[0].is_dir():
         with naming(paths[0]):
             if (format or detect_format(paths[0])) == "fcs":
-                from sparsom.io.cytometry import fcs_files
+                from sparsom.io.cells.cytometry import fcs_files
 
                 return fcs_files(paths[0])
     return paths
@@ -113,7 +113,7 @@ def _read_one(path: Path, format: str | None, options: Options) -> Table | Datas
         format = check.choice("format", format or detect_format(file), *FORMATS)
         found: Table | Dataset = reader_of(format)(file, _before_transposing(options))
         if isinstance(found, Table) and format in UNTYPED_FORMATS:
-            from sparsom.io.spelling import typed
+            from sparsom.io.sheets.spelling import typed
 
             return typed(found, options)
         return found
@@ -144,7 +144,7 @@ def _before_transposing(options: Options) -> Options:
 
 def as_rows(found: Table | Dataset, options: Options) -> Dataset:
     if isinstance(found, Table):
-        from sparsom.io.tables import encode
+        from sparsom.io.features.encoding import encode
 
         found = encode(found, _before_transposing(options))
     if 0 in found.X.shape:

@@ -41,7 +41,7 @@ def scan(
             f"Only LIBSVM, Parquet, .h5ad and .npy files can stay on disk, not {format}."
         )
     if format == "parquet" and not settings.is_fixed:
-        from sparsom.io.parquet_blocks import with_all_levels
+        from sparsom.io.frames.parquet_blocks import with_all_levels
 
         with naming(files[0]):
             settings = with_all_levels(files, settings)
@@ -107,13 +107,13 @@ def _scan_npy(path: Path, options: Options) -> Dataset:
 
 
 def _scan_h5ad(path: Path, options: Options) -> Dataset:
-    from sparsom.io.cells import scan_h5ad
+    from sparsom.io.cells.annotated import scan_h5ad
 
     return scan_h5ad(path, options)
 
 
 def _scan_parquet(path: Path, options: Options) -> Dataset:
-    from sparsom.io.parquet_blocks import scan_parquet
+    from sparsom.io.frames.parquet_blocks import scan_parquet
 
     return scan_parquet(path, options)
 
@@ -123,11 +123,11 @@ def can_scan(path: Path, format: str, options: Options) -> bool:
     if format not in SCANNABLE or options.transpose:
         return False
     if format == "h5ad":
-        from sparsom.io.cells import can_scan_h5ad
+        from sparsom.io.cells.annotated import can_scan_h5ad
 
         return options.embedding is None and can_scan_h5ad(path)
     if format == "parquet":
-        from sparsom.io.parquet_blocks import has_only_features
+        from sparsom.io.frames.parquet_blocks import has_only_features
 
         return has_only_features(path, options)
     return format == "libsvm" or path.suffix.lower() == ".npy"

@@ -40,7 +40,7 @@ def text_format(start: bytes, is_whole: bool) -> str:
 
 
 def _is_som_pak(start: bytes) -> bool:
-    from sparsom.io.som_data import is_som_pak  # it imports polars
+    from sparsom.io.sheets.som_data import is_som_pak  # it imports polars
 
     return is_som_pak(start)
 

@@ -7,8 +7,8 @@ from typing import Any
 from sparsom._maps import MapEstimator, map_of
 from sparsom._support.files import PathLike
 from sparsom._types import Data
-from sparsom.io.map_reading import read_map
-from sparsom.io.map_writing import write_map
+from sparsom.io.maps.reading import read_map
+from sparsom.io.maps.writing import write_map
 from sparsom.model.model import Model
 from sparsom.model.scaling import Scaling
 from sparsom.som import SOM

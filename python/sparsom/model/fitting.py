@@ -90,8 +90,7 @@ def set_up(
 
     weights = dict(weight or {})
     if unweighted := [group for group, factor in weights.items() if factor == 0]:
-        ignored = reading.get("ignore", [])
-        reading["ignore"] = [*([ignored] if isinstance(ignored, str) else ignored), *unweighted]
+        reading["ignore"] = [*Options(ignore=reading.get("ignore", ())).ignore, *unweighted]
         weights = {group: factor for group, factor in weights.items() if factor != 0}
     if model == "rank":
         reading.setdefault("on_disk", False)

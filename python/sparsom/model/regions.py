@@ -48,8 +48,8 @@ def _is_named_by_texts(model: "Model", data: Dataset) -> bool:
 
 
 def describe(model: "Model", data: Dataset) -> Description:
-    if _is_named_by_texts(model, data):
-        from sparsom.io.terms import term_rows
+    if data.texts is not None and _is_named_by_texts(model, data):
+        from sparsom.io.text.terms import term_rows
 
         terms = term_rows(data.texts.tolist(), Options(stop_words=data.stop_words))
         return Description(terms.X, terms.feature_names, False)

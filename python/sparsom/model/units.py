@@ -106,7 +106,7 @@ def _factors(data: Dataset, weights: Mapping[str, float]) -> Array:
         places[name] = span
     for group, weight in weights.items():
         try:
-            columns = find_group(list(places), group, True)
+            columns = find_group(list(places), str(group), True)
         except ValueError as error:
             raise ValueError(f"Only features can have a weight, and of those {error}") from None
         chosen = np.zeros(len(factors), dtype=bool)

@@ -12,8 +12,8 @@ from sparsom._support.extras import require
 from sparsom._types import Array
 from sparsom.io.dataset import Options, Table
 from sparsom.io.formats import files_of
+from sparsom.io.frames.values import unique_names
 from sparsom.io.signatures import seekable
-from sparsom.io.values import unique_names
 
 #: The field's usual widths of the linear part of the scale.
 FLOW_COFACTOR, MASS_COFACTOR = 150.0, 5.0

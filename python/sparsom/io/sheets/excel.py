@@ -9,9 +9,9 @@ import polars
 from sparsom._support.extras import require
 from sparsom.io.columns import listed, plain
 from sparsom.io.dataset import Options, Table, opened
-from sparsom.io.layout import HEAD_ROWS, find_layout, finish
-from sparsom.io.numbers import GAP
-from sparsom.io.spelling import spelled_columns
+from sparsom.io.sheets.layout import HEAD_ROWS, find_layout, finish
+from sparsom.io.sheets.numbers import GAP
+from sparsom.io.sheets.spelling import spelled_columns
 
 
 def read_excel(path: Path, options: Options) -> Table:

@@ -12,9 +12,9 @@ import polars as pl
 from sparsom._support.extras import require
 from sparsom.io.dataset import Options, Table
 from sparsom.io.formats import files_of
-from sparsom.io.records import read_json_lines
+from sparsom.io.frames.records import read_json_lines
+from sparsom.io.frames.values import from_pandas, unique_names
 from sparsom.io.signatures import is_compressed, seekable
-from sparsom.io.values import from_pandas, unique_names
 
 __all__ = ["from_frame", "lazy_parquet", "read_feather", "read_json_lines", "read_parquet"]
 

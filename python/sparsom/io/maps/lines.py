@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsom._data.validation import MAX_WIDTH
 from sparsom._support.files import PathLike
-from sparsom.io.map_notes import NOTE, Scaling, as_words
+from sparsom.io.maps.notes import NOTE, Scaling, as_words
 
 _SETTINGS = {
     "dtype": ("float32", "float64"),

@@ -9,11 +9,12 @@ import polars
 from sparsom._data.validation import FLOAT32_INTEGERS
 from sparsom._support.machine import require_memory
 from sparsom._types import Array
-from sparsom.io import categories
 from sparsom.io.columns import placeholder
 from sparsom.io.dataset import Dataset, Options, Table, level_spans
-from sparsom.io.kinds import holds_numbers
-from sparsom.io.roles import Roles, choose_roles, recall_roles
+from sparsom.io.features import categories
+from sparsom.io.features.kinds import holds_numbers
+from sparsom.io.features.roles import Roles, choose_roles, recall_roles
+from sparsom.io.sheets.spelling import typed
 
 
 def encode(table: Table, options: Options) -> Dataset:
@@ -37,7 +38,7 @@ def encode(table: Table, options: Options) -> Dataset:
     if roles.embedding is not None:
         data = _embeddings(table, roles, options)
     elif roles.text is not None:
-        from sparsom.io.terms import term_rows
+        from sparsom.io.text.terms import term_rows
 
         data = term_rows(_texts(frame[roles.text]), options)
     else:
@@ -58,7 +59,7 @@ def _recipe(frame: polars.DataFrame, roles: Roles, options: Options) -> dict[str
         "id_column": roles.row_name,
         "text": roles.text,
         "embedding": roles.embedding,
-        "ignore": [options.ignore] if isinstance(options.ignore, str) else list(options.ignore),
+        "ignore": list(options.ignore),
     }
 
 
@@ -77,7 +78,10 @@ def _named_as_in_training(table: Table, options: Options) -> Table:
         if len(wanted) == table.frame.width:
             new = dict(zip(table.frame.columns, wanted, strict=True))
             faults = {new[name]: fault for name, fault in table.faults.items()}
-            return Table(table.frame.rename(new), True, table.place, faults, new)
+            frame = table.frame.clone()
+            frame.columns = wanted
+            # A column may have stayed text for the name that it had.
+            return typed(Table(frame, True, table.place, faults, new), options)
     return replace(table, named=False)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import polars
 
 from sparsom._types import Array
-from sparsom.io.sheet import Cells
 from sparsom.io.columns import plain
 from sparsom.io.dataset import Options
+from sparsom.io.sheets.cell_grid import Cells
 
 #: What stands for a gap among numbers.
 GAP = r"(?i)^(|na|n/a|n\.a\.|<na>|[-+]?nan|null|none|#n/a|\\n|\?|-{1,3}|\.{1,3}|–|—)$"  # noqa: RUF001
@@ -102,7 +102,7 @@ class Numbers:
         amounts = numbers | cells.matching(_QUANTITY, self.words)
         numeric = 2 * amounts.sum(axis=1) >= self.filled.sum(axis=1)
         others = self.filled & ~amounts
-        for at in np.flatnonzero(numbers.any(axis=1) & others.any(axis=1)):
+        for at in np.flatnonzero(numbers.any(axis=1) & others.any(axis=1)).tolist():
             text = cells.column(at)
             kinds = text.filter(others[at]).unique()
             if numeric[at]:

@@ -8,8 +8,8 @@ import numpy as np
 import polars
 
 from sparsom.io.dataset import Options, Table, read_text
-from sparsom.io.layout import column_names, finish, with_encoding
-from sparsom.io.numbers import is_number
+from sparsom.io.sheets.layout import column_names, finish, with_encoding
+from sparsom.io.sheets.numbers import is_number
 
 #: ESOM's types of column. Any other type marks a column that is not to be used.
 _KEY, _DATA, _CLASS = "9", "1", "3"

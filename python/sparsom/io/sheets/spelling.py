@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars
 
-from sparsom.io.sheet import LONGEST_VALUE, Cells
 from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
 from sparsom.io.dataset import Options, Table
-from sparsom.io.numbers import Numbers
+from sparsom.io.sheets.cell_grid import LONGEST_VALUE, Cells
+from sparsom.io.sheets.numbers import Numbers
 
 #: Among words, "None", "-" and "." may well be categories, so fewer marks count as gaps there.
 _GAPS_AMONG_WORDS = ["?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]

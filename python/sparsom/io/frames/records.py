@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from sparsom.io.dataset import Options, Table, read_text
-from sparsom.io.values import flattened, from_objects
+from sparsom.io.frames.values import flattened, from_objects
 
 _BLANKS = re.compile(r"\s*")
 _EXPECTED = 'Each row must be an object such as {"a": 1}, on a line of its own or in one array.'

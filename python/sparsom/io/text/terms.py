@@ -11,9 +11,9 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sparsom._support import parameters as check
 from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Dataset, Options
-from sparsom.io.mail import subject_and_body
-from sparsom.io.stop_words import is_stop_word, own_stop_words
-from sparsom.io.words import count_terms
+from sparsom.io.text.mail import subject_and_body
+from sparsom.io.text.stop_words import is_stop_word, own_stop_words
+from sparsom.io.text.words import count_terms
 
 SNIPPET_LENGTH = 160
 #: From this many documents on, a term must occur in two of them.

@@ -16,7 +16,7 @@ from sparsom._support.extras import require
 from sparsom._types import Matrix
 from sparsom.io.columns import LABEL_NAMES, find_column, listed
 from sparsom.io.dataset import Dataset, Options
-from sparsom.io.frames import from_frame
+from sparsom.io.frames.readers import from_frame
 from sparsom.io.matrices import checked, measure_of
 from sparsom.io.signatures import is_compressed, seekable
 

@@ -11,8 +11,8 @@ import numpy as np
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array, Data
 from sparsom.io.dataset import SIZE_PER_VALUE, is_hollow
-from sparsom.io.map_notes import NOTE, Scaling, as_words, placeholders, suffix_of
-from sparsom.io.map_units import UserUnits
+from sparsom.io.maps.notes import NOTE, Scaling, as_words, placeholders, suffix_of
+from sparsom.io.maps.units import UserUnits
 from sparsom.som import SOM
 
 #: A file that is nearly all zeros for unused columns may have this many numbers.

@@ -1,5 +1,6 @@
 """Which columns of a table are features, and which are its labels and its row names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import polars
@@ -17,7 +18,7 @@ from sparsom.io.columns import (
     positions,
 )
 from sparsom.io.dataset import Options, Table
-from sparsom.io.kinds import Kind, holds_numbers, kind_of, mean_words
+from sparsom.io.features.kinds import Kind, holds_numbers, kind_of, mean_words
 
 #: From this many rows on, a first column of 1, 2, 3... only counts them.
 _ROWS_TO_TELL_A_COUNTER = 20
@@ -131,8 +132,7 @@ def _given_roles(table: Table, options: Options, taken: set[str], must_exist: bo
     )
 
 
-def _groups(table: Table, wanted: object, must_exist: bool) -> list[str]:
-    groups = [wanted] if isinstance(wanted, str) else list(wanted)  # type: ignore[call-overload]
+def _groups(table: Table, groups: Sequence[str], must_exist: bool) -> list[str]:
     names = table.frame.columns
     return [name for one in groups for name in find_group(names, one, must_exist, table.aliases)]
 

@@ -121,7 +121,7 @@ def _strings(stored: Any) -> list[str]:
 def _cells(
     path: Path, by_gene: Matrix, barcodes: list[str], symbols: list[str], kinds: list[str]
 ) -> Dataset:
-    from sparsom.io.values import unique_names  # it imports polars
+    from sparsom.io.frames.values import unique_names  # it imports polars
 
     X = sparse.csr_array(by_gene.T)
     is_gene = np.array([plain(kind) in ("", plain(_GENES)) for kind in kinds])

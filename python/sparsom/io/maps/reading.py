@@ -8,9 +8,9 @@ import numpy as np
 
 from sparsom._support.files import PathLike
 from sparsom._types import Array
-from sparsom.io.map_lines import MapLines
-from sparsom.io.map_notes import Scaling, placeholders, suffix_of
-from sparsom.io.map_units import UserUnits
+from sparsom.io.maps.lines import MapLines
+from sparsom.io.maps.notes import Scaling, placeholders, suffix_of
+from sparsom.io.maps.units import UserUnits
 from sparsom.som import SOM
 
 _LATTICES = {"rect": "rect", "hexa": "hex"}

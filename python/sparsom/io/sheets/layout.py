@@ -13,8 +13,8 @@ import polars
 from sparsom._types import Array
 from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, plain
 from sparsom.io.dataset import Options, Table
-from sparsom.io.numbers import is_gap, is_number
-from sparsom.io.spelling import typed
+from sparsom.io.sheets.numbers import is_gap, is_number
+from sparsom.io.sheets.spelling import typed
 
 #: So many rows, and so many columns, are enough to tell a header from data.
 HEAD_ROWS, HEAD_COLUMNS = 200, 60
@@ -83,7 +83,7 @@ def _ends_in_totals(frame: polars.DataFrame) -> bool:
     first = frame.to_series(0)
     if frame.width == 1 or first.dtype != polars.String or not re.match(_TOTALS, first[-1] or ""):
         return False
-    return (first == first[-1]).sum() == 1  # "Average" may be a category, but then it recurs
+    return bool((first == first[-1]).sum() == 1)  # "Average" may be a category, but then it recurs
 
 
 def _starts_with_units(frame: polars.DataFrame, table: Table) -> bool:

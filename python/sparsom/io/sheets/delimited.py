@@ -17,7 +17,7 @@ import polars
 
 from sparsom._types import Array
 from sparsom.io.dataset import Options, Table, read_text
-from sparsom.io.layout import (
+from sparsom.io.sheets.layout import (
     HEAD_COLUMNS,
     HEAD_ROWS,
     blank_rows,
@@ -25,8 +25,8 @@ from sparsom.io.layout import (
     finish,
     with_encoding,
 )
-from sparsom.io.numbers import is_number
-from sparsom.io.spelling import spelled_columns, typed
+from sparsom.io.sheets.numbers import is_number
+from sparsom.io.sheets.spelling import spelled_columns, typed
 
 #: In order of preference. Commas come late, as they may be decimal.
 _SEPARATORS = ("\t", ";", "|", ",")

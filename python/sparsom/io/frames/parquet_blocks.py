@@ -10,12 +10,12 @@ import polars
 from sparsom._data import sources
 from sparsom._support.arithmetic import slices
 from sparsom._types import Matrix
-from sparsom.io.categories import level_names, levels_of
 from sparsom.io.dataset import Dataset, Options, Table, row_facts
-from sparsom.io.frames import lazy_parquet
-from sparsom.io.roles import choose_roles
-from sparsom.io.spelling import typed
-from sparsom.io.tables import encode
+from sparsom.io.features.categories import level_names, levels_of
+from sparsom.io.features.encoding import encode
+from sparsom.io.features.roles import choose_roles
+from sparsom.io.frames.readers import lazy_parquet
+from sparsom.io.sheets.spelling import typed
 
 #: The roles of the columns are chosen from this many rows.
 _FIRST_ROWS = 20_000

@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sparsom._support.files import PathLike
 from sparsom._types import Array, Matrix
 from sparsom.io.dataset import Options, read_text
-from sparsom.io.words import count_terms, normalized
+from sparsom.io.text.words import count_terms, normalized
 
 #: A longer list has words of content too, such as "war" or "people".
 _LONG_LIST = 250

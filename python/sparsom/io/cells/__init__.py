@@ -1,0 +1,1 @@
+"""Single cells: AnnData, 10x counts and cytometry."""

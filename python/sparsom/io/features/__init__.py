@@ -1,0 +1,1 @@
+"""From the columns of a typed table to rows of features."""

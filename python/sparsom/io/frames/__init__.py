@@ -1,0 +1,1 @@
+"""Tables that come with their types: Parquet, Feather, JSON and data frames."""

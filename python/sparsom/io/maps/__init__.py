@@ -1,0 +1,1 @@
+"""The codebook files of SOM_PAK and the Databionic ESOM Tools."""

@@ -1,0 +1,1 @@
+"""Tables whose cells are text: CSV, workbooks and the data files of other SOM programs."""
