@@ -218,3 +218,19 @@ def test_raw_counts_are_normalised_and_logged(tmp_path):
     assert sparsom.fit(adata, epochs=1).scaling.changes_nothing
     with pytest.raises(ValueError, match="raw counts"):
         model.predict(adata)
+
+
+@pytest.mark.parametrize("spell", [lambda row: str(row.tolist()), str], ids=["json", "numpy"])
+def test_an_embedding_in_a_csv_makes_the_map(tmp_path, spell):
+    vectors, path = np.random.default_rng(0).normal(size=(30, 20)).round(3), tmp_path / "a.csv"
+    cells = [None, *map(spell, vectors[1:])]
+    pd.DataFrame({"size": np.arange(30) % 7, "range": "[0, 5]", "e": cells}).to_csv(path)
+    vectors[0] = np.nan
+    assert_array_equal(read_for(sparsom.fit(path), path).X, vectors)
+
+
+def test_an_embedding_that_numpy_cut_short_is_refused():
+    frame = pd.DataFrame({"size": [1, 5], "e": [str(np.ones(2000))] * 2})
+    with pytest.raises(ValueError, match="row 1, column 'e': the list of numbers is cut short"):
+        sparsom.fit(frame)
+    assert sparsom.fit(frame, ignore="e").n_features_in_ == 1

@@ -1,15 +1,16 @@
 """Turns columns of text into what they spell: numbers, truth values, dates or categories."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars
 
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
+from sparsom.io.columns import ID_NAMES, LABEL_NAMES, find_group, looks_like_id, plain, stays_text
 from sparsom.io.dataset import Options, Table
 from sparsom.io.sheets.cell_grid import LONGEST_VALUE, Cells
-from sparsom.io.sheets.numbers import Numbers
+from sparsom.io.sheets.numbers import GAP, Numbers
 
 #: Among words, "None", "-" and "." may well be categories, so fewer marks count as gaps there.
 _GAPS_AMONG_WORDS = ["?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"]
@@ -21,6 +22,10 @@ _DAY = (
     rf"|{_MONTH}[- ]\d{{4}}"
 )
 _DATE = rf"(?i)^(({_DAY})((t|,? ){_CLOCK})?|{_CLOCK})$"
+#: A list of numbers as JSON, NumPy or PostgreSQL writes it. NumPy puts "..." in a long one.
+_LIST = r"^\s*[\[{][-+\d.eE,\s]*[\]}]\s*$"
+#: A shorter list is a range or a place, unless the user says otherwise.
+_SHORTEST_EMBEDDING = 4
 
 
 def spelled_columns(names: Sequence[str], options: Options) -> set[str]:
@@ -41,6 +46,14 @@ def typed(table: Table, options: Options) -> Table:
     kept = stays_text(texts, options) | ({table.id_column, table.text} & set(texts))
     free = [name for name in texts if name not in kept]
     faults, shown, recipe = dict(table.faults), list(table.shown), dict(table.recipe)
+    for name in _list_columns([columns[name] for name in free], options):
+        free.remove(name)
+        columns[name], row = _as_lists(columns[name])
+        if row is not None:
+            raise ValueError(
+                f"{table.place(row)}, column {name!r}: the list of numbers is cut short or "
+                "damaged. Save it whole, or set ignore."
+            )
     if free:
         cells = Cells([columns[name] for name in free])
         numbers = Numbers(cells, options)
@@ -74,6 +87,28 @@ def typed(table: Table, options: Options) -> Table:
 def _label_columns(names: Sequence[str], options: Options) -> set[str]:
     wanted = LABEL_NAMES if options.label_column is None else (plain(options.label_column),)
     return {name for name in names if plain(name) in wanted}
+
+
+def _list_columns(columns: list[polars.Series], options: Options) -> list[str]:
+    """The columns whose first value spells an embedding."""
+    names = []
+    for column in columns:
+        first = column[0] or column.filter(column != "").first(ignore_nulls=True)
+        if isinstance(first, str) and re.match(_LIST, first):
+            is_asked = plain(column.name) == plain(options.embedding or "")
+            if is_asked or len(re.findall(r"[-+\d.eE]+", first)) >= _SHORTEST_EMBEDDING:
+                names.append(column.name)
+    ignored = {name for group in options.ignore for name in find_group(names, group, False)}
+    return [name for name in names if name not in ignored]
+
+
+def _as_lists(text: polars.Series) -> tuple[polars.Series, int | None]:
+    """The lists, and the first row that holds something else."""
+    text = text.set(text.str.contains(GAP).fill_null(False), None)
+    items = text.str.extract_all(r"[^\[\]{},\s]+")
+    lists = items.cast(polars.List(polars.Float64), strict=False)
+    wrong = ~text.str.contains(_LIST) | (lists.list.drop_nulls().list.len() < items.list.len())
+    return lists, wrong.arg_true()[0] if wrong.any() else None
 
 
 def _merges_classes(text: polars.Series, numbers: polars.Series) -> bool:
