@@ -234,3 +234,20 @@ def test_an_embedding_that_numpy_cut_short_is_refused():
     with pytest.raises(ValueError, match="row 1, column 'e': the list of numbers is cut short"):
         sparsom.fit(frame)
     assert sparsom.fit(frame, ignore="e").n_features_in_ == 1
+
+
+def test_numbers_that_are_ids_or_dates_are_only_shown():
+    draw = np.random.default_rng(0).integers
+    frame = pd.DataFrame(
+        {
+            "customer": np.arange(40) + 1001,
+            "Zip Code": draw(1000, 99999, 40),
+            "created_at": draw(1_600_000_000, 1_700_000_000, 40),
+            "date": draw(20240101, 20240131, 40),
+            "time": draw(1, 300, 40),
+            "income": draw(30_000, 55_000, 40),
+        }
+    )
+    assert sparsom.fit(frame).feature_names_in_.tolist() == ["time", "income"]
+    weighted = sparsom.fit(frame, weight={"date": 1, "customer": 1})
+    assert weighted.feature_names_in_.tolist() == ["customer", "date", "time", "income"]

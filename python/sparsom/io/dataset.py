@@ -106,6 +106,8 @@ class Options:
 
     #: Whether categories and prose become features though the table has numbers.
     mixed: bool = False
+    #: Columns of numbers that stay features, though they look like ids or dates.
+    keep: Sequence[str] = ()
 
     # What the training data has fixed.
     #: All columns of the table, and those of them that are features as they stand.
@@ -124,7 +126,7 @@ class Options:
         for role in ("label_column", "id_column", "text", "embedding"):
             if (name := getattr(self, role)) is not None:
                 object.__setattr__(self, role, str(name))
-        for role in ("ignore", "category"):
+        for role in ("ignore", "category", "keep"):
             names = getattr(self, role)
             names = [names] if isinstance(names, str | int) else names
             object.__setattr__(self, role, [str(name) for name in names])

@@ -92,6 +92,7 @@ def set_up(
     if unweighted := [group for group, factor in weights.items() if factor == 0]:
         reading["ignore"] = [*Options(ignore=reading.get("ignore", ())).ignore, *unweighted]
         weights = {group: factor for group, factor in weights.items() if factor != 0}
+    reading.setdefault("keep", list(weights))
     if model == "rank":
         reading.setdefault("on_disk", False)
     rows = open_data(data, **{"prefer_float32": True, "mixed": True} | reading)

@@ -1,5 +1,6 @@
 """What a column of a table holds."""
 
+import re
 from enum import Enum, auto
 
 import polars
@@ -15,6 +16,12 @@ _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{2
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 500, 400
 #: Up to this many values are categories, however few rows each has.
 _ALWAYS_CATEGORIES = 8
+#: From this many rows on, a column that rises by 1 only counts them.
+_ROWS_TO_TELL_A_COUNTER = 20
+_CODE_NAME = re.compile(r"(.*_)?(zip_?(code)?|post(al)?_?code|plz|(tele)?phone(_number)?|isbn)")
+_DATE_NAME = re.compile(r"(.*_)?(date(time)?|day|time(_?stamp)?|ts|created|updated|at)(_utc|_ms)?")
+#: Recent dates: a spreadsheet's days, YYYYMMDD, and seconds or milliseconds since 1970.
+_DATE_RANGES = ((30_000, 55_000), (19e6, 21e6), (6e8, 2.5e9), (6e11, 2.5e12))
 
 
 class Kind(Enum):
@@ -56,6 +63,23 @@ def kind_of(column: polars.Series) -> Kind:
     n_distinct, n_values = column.drop_nulls().n_unique(), column.count()
     repeats = n_distinct <= max(n_values // 2, min(_ALWAYS_CATEGORIES, n_values - 1))
     return Kind.CATEGORY if repeats else Kind.NAME
+
+
+def is_counter(column: polars.Series) -> bool:
+    n_rows = len(column)
+    if n_rows < _ROWS_TO_TELL_A_COUNTER or not column.dtype.is_integer() or column.has_nulls():
+        return False
+    return column[-1] - column[0] == n_rows - 1 and bool((column.diff()[1:] == 1).all())
+
+
+def is_code_or_date(frame: polars.DataFrame, name: str) -> bool:
+    """Whether its numbers measure nothing. Both the name and the values must say so."""
+    is_code = bool(_CODE_NAME.fullmatch(plain(name)))
+    if not (is_code or _DATE_NAME.fullmatch(plain(name))) or not frame[name].dtype.is_numeric():
+        return False
+    values = frame[name].drop_nulls()
+    ranges = ((100, float("inf")),) if is_code else _DATE_RANGES
+    return len(values) > 0 and any(values.is_between(*ends).all() for ends in ranges)
 
 
 def _sample(column: polars.Series) -> polars.Series:

@@ -18,10 +18,14 @@ from sparsom.io.columns import (
     positions,
 )
 from sparsom.io.dataset import Options, Table
-from sparsom.io.features.kinds import Kind, holds_numbers, kind_of, mean_words
-
-#: From this many rows on, a first column of 1, 2, 3... only counts them.
-_ROWS_TO_TELL_A_COUNTER = 20
+from sparsom.io.features.kinds import (
+    Kind,
+    holds_numbers,
+    is_code_or_date,
+    is_counter,
+    kind_of,
+    mean_words,
+)
 
 
 @dataclass
@@ -56,8 +60,8 @@ def choose_roles(table: Table, options: Options) -> Roles:
             roles.row_name = ""
     no_features = {roles.row_name, *ids}
     of = _by_kind(table, [name for name in free if name not in no_features])
-    if options.mixed and roles.row_name is None and _starts_with_counter(frame, of[Kind.NUMBER]):
-        roles.row_name = of[Kind.NUMBER].pop(0)
+    if options.mixed:
+        of[Kind.NUMBER] = _set_aside_ids(table, options, of[Kind.NUMBER], roles)
     if roles.label is None and len(of[Kind.CATEGORY]) == 1:
         roles.label = of[Kind.CATEGORY].pop()
 
@@ -169,11 +173,17 @@ def _by_kind(table: Table, names: list[str]) -> dict[Kind, list[str]]:
     return result
 
 
-def _starts_with_counter(frame: polars.DataFrame, numbers: list[str]) -> bool:
-    if len(frame) < _ROWS_TO_TELL_A_COUNTER or len(numbers) < 2 or numbers[0] != frame.columns[0]:
-        return False
+def _set_aside_ids(table: Table, options: Options, numbers: list[str], roles: Roles) -> list[str]:
+    """The numbers without codes, dates and a first column that counts the rows."""
+    frame, kept = table.frame, _groups(table, options.keep, False)
+    aside = {name for name in numbers if is_code_or_date(frame, name)}
     first = frame.to_series(0)
-    return first.dtype.is_integer() and first[0] in (0, 1) and bool((first.diff()[1:] == 1).all())
+    may_count = len(numbers) > 1 and numbers[0] == first.name and first.name not in kept
+    if may_count and is_counter(first):
+        aside.add(first.name)
+        roles.row_name = first.name if roles.row_name is None else roles.row_name
+    aside.difference_update(kept)
+    return [name for name in numbers if name not in aside]
 
 
 def _length(texts: polars.Series) -> float:
