@@ -195,3 +195,14 @@ def test_texts_in_a_list_with_labels():
     frame = papers()
     model = sparsom.fit(frame.abstract.tolist(), frame.field, model="classifier")
     assert model.predict(["a rocket to the moon", "the vet's cat"]).tolist() == ["space", "pets"]
+
+
+def test_targets_given_apart_neither_leak_nor_cost_a_column():
+    frame = BIRDS[[*NUMBERS, "sex"]].dropna()
+    features = ["bill_mm", "wing_mm", "sex=f", "sex=m"]
+    for data, y in (
+        (frame, frame.mass_g),
+        (frame, "mass_g"),
+        (frame.drop(columns="mass_g"), frame.mass_g),
+    ):
+        assert sparsom.fit(data, y, model="regressor").feature_names_in_.tolist() == features

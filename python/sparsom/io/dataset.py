@@ -106,6 +106,8 @@ class Options:
 
     #: Whether categories and prose become features though the table has numbers.
     mixed: bool = False
+    #: Whether a table's only column of categories is taken for its labels.
+    guess_label: bool = True
     #: Columns of numbers that stay features, though they look like ids or dates.
     keep: Sequence[str] = ()
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsom._data.validation import column_names
 from sparsom._support import parameters as check
 from sparsom._types import Data
 from sparsom.classifier import SOMClassifier
@@ -37,8 +38,8 @@ def fit(data: Data, y: Data = None, *, sample_weight: Data = None, **options: An
     Parameters
     ----------
     data : path, list of paths, data frame, AnnData, list of texts, or array
-    y : array of shape (rows,), optional
-        For a classifier or a regressor, in place of a column of labels.
+    y : array of shape (rows,), or the name of a column, optional
+        What a classifier or a regressor is to predict.
     sample_weight : array of shape (rows,), optional
     model : "map", "classifier", "regressor", "outliers" or "rank"
     text, embedding : str
@@ -62,8 +63,19 @@ def fit(data: Data, y: Data = None, *, sample_weight: Data = None, **options: An
     Model
         Printing it shows what became of each column.
     """
+    if isinstance(y, str):
+        y, options = None, {"label_column": y} | options
+    elif y is not None:
+        options = _beside_targets(data, y) | options
     model, rows = set_up(data, **options)
     return model.fit(rows, y, sample_weight)
+
+
+def _beside_targets(data: Data, y: Data) -> dict[str, Any]:
+    """No other column is the labels, and the one that ``y`` was taken from is no feature."""
+    name = getattr(y, "name", None)
+    is_column = name in (column_names(data) or ()) and y.equals(data[name])
+    return {"label_column": name} if is_column else {"guess_label": False}
 
 
 def set_up(

@@ -62,7 +62,7 @@ def choose_roles(table: Table, options: Options) -> Roles:
     of = _by_kind(table, [name for name in free if name not in no_features])
     if options.mixed:
         of[Kind.NUMBER] = _set_aside_ids(table, options, of[Kind.NUMBER], roles)
-    if roles.label is None and len(of[Kind.CATEGORY]) == 1:
+    if options.guess_label and roles.label is None and len(of[Kind.CATEGORY]) == 1:
         roles.label = of[Kind.CATEGORY].pop()
 
     has_numbers = bool(of[Kind.NUMBER] or asked)
