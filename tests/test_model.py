@@ -206,3 +206,12 @@ def test_targets_given_apart_neither_leak_nor_cost_a_column():
         (frame.drop(columns="mass_g"), frame.mass_g),
     ):
         assert sparsom.fit(data, y, model="regressor").feature_names_in_.tolist() == features
+
+
+def test_dicts_are_tables():
+    frame = BIRDS[[*NUMBERS, "island", "sex"]]
+    units = sparsom.fit(frame).predict(frame)
+    for data in (frame.to_dict("list"), frame.to_dict("records")):
+        assert_array_equal(sparsom.fit(data).predict(data), units)
+    with pytest.raises(ValueError, match="columns of one length"):
+        sparsom.fit({"a": 1, "b": "x"})

@@ -1,7 +1,7 @@
 """Data of any kind as rows: files, in memory or on disk, and what Python already holds."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ def is_bare(data: Any) -> bool:
         or isinstance(data, Dataset)
         or column_names(data) is not None
         or hasattr(data, "var_names")
+        or _is_records(data)
         or _is_texts(data)
     )
 
@@ -85,6 +86,13 @@ def _size(path: Path) -> int:
     return sum(part.stat().st_size for part in parts)
 
 
+def _is_records(data: Any) -> bool:
+    """A dict of columns, or a list of dicts."""
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and isinstance(data[0], Mapping)
+    return isinstance(data, Mapping) and not sparse.issparse(data)
+
+
 def _is_texts(data: Any) -> bool:
     if sparse.issparse(data) or getattr(data, "ndim", 1) != 1 or not hasattr(data, "__iter__"):
         return False
@@ -97,7 +105,7 @@ def _in_memory(data: Any, options: Options) -> Table | Dataset:
         from sparsom.io.cells.annotated import from_anndata
 
         return from_anndata(data, options)
-    if column_names(data) is not None:
+    if column_names(data) is not None or _is_records(data):
         from sparsom.io.frames.readers import from_frame
         from sparsom.io.sheets.spelling import typed
 

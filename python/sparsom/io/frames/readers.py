@@ -1,7 +1,7 @@
 """Tables that come with their types: Parquet, Feather, JSON, and data frames in memory."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from sparsom._support.extras import require
 from sparsom.io.dataset import Options, Table
 from sparsom.io.formats import files_of
 from sparsom.io.frames.records import read_json_lines
-from sparsom.io.frames.values import from_pandas, unique_names
+from sparsom.io.frames.values import from_columns, from_pandas, unique_names
 from sparsom.io.signatures import is_compressed, seekable
 
 __all__ = ["from_frame", "lazy_parquet", "read_feather", "read_json_lines", "read_parquet"]
@@ -104,7 +104,12 @@ def _with_index(
 
 
 def from_frame(frame: Any) -> Table:
-    """A pandas, polars or Arrow table. It is not changed."""
+    """A pandas, polars or Arrow table, a dict of columns or a list of dicts. It is not changed."""
+    if isinstance(frame, list | tuple):
+        names = dict.fromkeys(name for record in frame for name in record)
+        frame = {name: [record.get(name) for record in frame] for name in names}
+    if isinstance(frame, Mapping):
+        frame = from_columns(frame)
     if hasattr(frame, "iloc"):
         return _from_pandas(frame.to_frame() if frame.ndim == 1 else frame)
     if isinstance(frame, pl.LazyFrame | pl.DataFrame):

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
@@ -62,6 +62,17 @@ def from_objects(values: list[Any]) -> pl.Series:
     elif types in ({date}, {time}, {timedelta}):
         return pl.Series(values)
     return pl.Series(each(_spelled), dtype=pl.String)
+
+
+def from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    lengths = {len(cells) if _is_column(cells) else None for cells in columns.values()}
+    if len(lengths) > 1 or None in lengths:
+        raise ValueError("its values must be columns of one length. Put a single row in a list.")
+    return pl.DataFrame({str(name): from_objects(list(cells)) for name, cells in columns.items()})
+
+
+def _is_column(cells: Any) -> bool:
+    return hasattr(cells, "__len__") and not isinstance(cells, str | bytes | Mapping)
 
 
 def _from_lists(values: list[Any]) -> pl.Series:
