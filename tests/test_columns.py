@@ -251,3 +251,11 @@ def test_numbers_that_are_ids_or_dates_are_only_shown():
     assert sparsom.fit(frame).feature_names_in_.tolist() == ["time", "income"]
     weighted = sparsom.fit(frame, weight={"date": 1, "customer": 1})
     assert weighted.feature_names_in_.tolist() == ["customer", "date", "time", "income"]
+
+
+def test_a_pandas_categorical_of_codes_is_no_number():
+    codes = pd.DataFrame({"size": [1.5, 2, 4, 3], "shop": [7, 9, 7, 9], "sex": list("ffmm")})
+    declared = codes.astype({"shop": "category"})
+    assert "shop=7" in sparsom.fit(declared).feature_names_in_
+    for model in (sparsom.fit(declared), sparsom.fit(codes)):
+        assert_array_equal(model.predict(codes), model.predict(declared))

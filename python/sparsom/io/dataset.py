@@ -48,6 +48,8 @@ class Table:
     text: str | None = None
     #: Columns that describe the rows, and are no features.
     shown: tuple[str, ...] = ()
+    #: Columns that are declared as categories, though their values may spell numbers.
+    categories: tuple[str, ...] = ()
     measure: Measure = "unknown"
     #: The options with which another file would be read in the same way.
     recipe: dict[str, Any] = field(default_factory=dict)

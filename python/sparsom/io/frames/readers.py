@@ -136,7 +136,9 @@ def _from_pandas(frame: Any) -> Table:
     names = unique_names(names, ".")
     columns = [column for _, column in frame.items()] + levels
     converted = pl.DataFrame(dict(zip(names, map(from_pandas, columns), strict=True)))
-    return _table(_plain(converted.lazy()).collect(), names[frame.shape[1] :])
+    table = _table(_plain(converted.lazy()).collect(), names[frame.shape[1] :])
+    declared = (names[at] for at, dtype in enumerate(frame.dtypes) if hasattr(dtype, "categories"))
+    return replace(table, categories=tuple(declared))
 
 
 def _plain(rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -44,6 +44,7 @@ def typed(table: Table, options: Options) -> Table:
     if not texts or not len(table.frame):
         return table
     kept = stays_text(texts, options) | ({table.id_column, table.text} & set(texts))
+    kept |= set(table.categories).difference(options.numbers or ())
     free = [name for name in texts if name not in kept]
     faults, shown, recipe = dict(table.faults), list(table.shown), dict(table.recipe)
     for name in _list_columns([columns[name] for name in free], options):
