@@ -215,3 +215,11 @@ def test_dicts_are_tables():
         assert_array_equal(sparsom.fit(data).predict(data), units)
     with pytest.raises(ValueError, match="columns of one length"):
         sparsom.fit({"a": 1, "b": "x"})
+
+
+def test_a_gap_among_truth_values_is_filled_with_one():
+    truth = [True, False] * 20
+    columns = {"size": [9.0, 1.0] * 20, "big": [None, None, *truth[2:]]}
+    for frame in (pd.DataFrame(columns).convert_dtypes(), polars.DataFrame(columns)):
+        filled = sparsom.fit(frame).impute(frame)["big"]
+        assert (filled.dtype, filled.to_list()) == (frame["big"].dtype, truth)

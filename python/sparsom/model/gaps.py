@@ -45,7 +45,9 @@ def _fills_by_column(data: Dataset, filled: Array) -> dict[str, Array]:
     numbers, levels, names = data.recipe["numbers"], data.recipe["levels"], data.columns.columns
     was_filled, fills = np.isnan(data.X) & ~np.isnan(filled), {}
     for at in np.flatnonzero(was_filled[:, : len(numbers)].any(axis=0)).tolist():
-        fills[numbers[at]] = or_none(filled[:, at], was_filled[:, at])
+        is_truth = data.columns[numbers[at]].dtype.to_python() is bool
+        values = filled[:, at] >= 0.5 if is_truth else filled[:, at]
+        fills[numbers[at]] = or_none(values, was_filled[:, at])
     spans = level_spans(levels, filled.shape[1])
     for at, (name, span) in zip(positions(names, list(levels)), spans.items(), strict=True):
         if (gaps := was_filled[:, span].any(axis=1)).any():
@@ -59,8 +61,8 @@ def _into_pandas(frame: Any, fills: dict[str, Array]) -> Any:
     for at, values in zip(positions(names, list(fills)), fills.values(), strict=True):
         column, gaps = frame.iloc[:, at], np.not_equal(values, np.array(None))
         cells = np.where(gaps, values, column.to_numpy(object))
-        is_text = isinstance(values[gaps][0], str) and column.dtype.kind not in "iuf"
-        wanted = column.dtype if is_text or column.dtype.kind == "f" else np.float64
+        keeps_type = isinstance(values[gaps][0], str | bool) and column.dtype.kind not in "iuf"
+        wanted = column.dtype if keeps_type or column.dtype.kind == "f" else np.float64
         if hasattr(column, "cat"):  # it may lack the category that fills the gap
             wanted = "category"
         result.isetitem(at, type(column)(cells, index=frame.index).astype(wanted))
