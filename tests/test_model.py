@@ -1,5 +1,6 @@
 """A Model takes data as it comes, and answers in the user's units."""
 
+import copy
 import io
 import os
 import pickle
@@ -223,3 +224,10 @@ def test_a_gap_among_truth_values_is_filled_with_one():
     for frame in (pd.DataFrame(columns).convert_dtypes(), polars.DataFrame(columns)):
         filled = sparsom.fit(frame).impute(frame)["big"]
         assert (filled.dtype, filled.to_list()) == (frame["big"].dtype, truth)
+
+
+def test_a_copy_has_its_own_parameters():
+    model = sparsom.fit(BIRDS, epochs=2)
+    other = copy.copy(model).set_params(epochs=3)
+    assert (model.epochs, other.epochs) == (2, 3)
+    assert_array_equal(other.predict(BIRDS), model.predict(BIRDS))

@@ -1,6 +1,7 @@
 """The ``Model``: an estimator that takes data as it comes, and answers in the user's units."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Any, Self
 
@@ -181,6 +182,10 @@ class Model(Saveable):
 
     def __repr__(self) -> str:
         return summary(self)
+
+    def __copy__(self) -> Self:
+        """Parameters live in the estimator, so a copy needs its own."""
+        return self._with(copy(self.estimator))
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(clone(self.estimator), self.recipe, self.scaling, self.similarity)
