@@ -150,7 +150,8 @@ def _embeddings(table: Table, roles: Roles, options: Options) -> Dataset:
     if not (
         isinstance(column.dtype, polars.List | polars.Array) and column.dtype.inner.is_numeric()
     ):
-        raise ValueError(f"column {column.name!r} does not hold lists of numbers.")
+        plainly = f"column {column.name!r} does not hold lists of numbers."
+        raise ValueError(table.faults.get(column.name, plainly))
     is_double = column.dtype.inner == polars.Float64
     vectors = column.cast(polars.List(polars.Float64 if is_double else polars.Float32))
     lengths = vectors.list.len().fill_null(0).to_numpy()

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars
 
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, find_group, looks_like_id, plain, stays_text
+from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
 from sparsom.io.dataset import Options, Table
 from sparsom.io.sheets.cell_grid import LONGEST_VALUE, Cells
 from sparsom.io.sheets.numbers import GAP, Numbers
@@ -49,9 +49,11 @@ def typed(table: Table, options: Options) -> Table:
     faults, shown, recipe = dict(table.faults), list(table.shown), dict(table.recipe)
     for name in _list_columns([columns[name] for name in free], options):
         free.remove(name)
-        columns[name], row = _as_lists(columns[name])
-        if row is not None:
-            raise ValueError(
+        lists, row = _as_lists(columns[name])
+        if row is None:
+            columns[name] = lists
+        else:
+            faults[name] = (
                 f"{table.place(row)}, column {name!r}: the list of numbers is cut short or "
                 "damaged. Save it whole, or set ignore."
             )
@@ -99,8 +101,7 @@ def _list_columns(columns: list[polars.Series], options: Options) -> list[str]:
             is_asked = plain(column.name) == plain(options.embedding or "")
             if is_asked or len(re.findall(r"[-+\d.eE]+", first)) >= _SHORTEST_EMBEDDING:
                 names.append(column.name)
-    ignored = {name for group in options.ignore for name in find_group(names, group, False)}
-    return [name for name in names if name not in ignored]
+    return names
 
 
 def _as_lists(text: polars.Series) -> tuple[polars.Series, int | None]:
