@@ -259,3 +259,15 @@ def test_a_pandas_categorical_of_codes_is_no_number():
     assert "shop=7" in sparsom.fit(declared).feature_names_in_
     for model in (sparsom.fit(declared), sparsom.fit(codes)):
         assert_array_equal(model.predict(codes), model.predict(declared))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "feather", "json"])
+def test_a_name_is_never_a_pattern(tmp_path, suffix):
+    usual, path = birds().drop(columns="seen"), tmp_path / f"birds.{suffix}"
+    frame = usual.rename(columns={"bill_mm": "*", "mass_g": "^m.*$", "island": "^a$"})
+    options = {"csv": {"index": False}, "json": {"orient": "records"}}.get(suffix, {})
+    getattr(frame, f"to_{suffix}")(path, **options)
+    model = sparsom.fit(path, weight={"*": 2})
+    expected = sparsom.fit(usual, weight={"bill_mm": 2}).predict(usual)
+    for data in (path, frame):
+        assert_array_equal(model.predict(data), expected)

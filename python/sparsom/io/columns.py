@@ -32,6 +32,11 @@ def placeholder(at: int) -> str:
     return f"column {at + 1}"
 
 
+def literal(name: str) -> str:
+    """polars takes ``*`` and ``^...$`` for patterns. A final space prevents that."""
+    return f"{name} " if name == "*" or (name[:1], name[-1:]) == ("^", "$") else name
+
+
 def stays_text(names: Sequence[str], options: Options) -> set[str]:
     """The columns whose cells must keep their spelling, so that the id 007 does not become 7."""
     asked = (options.id_column, options.text, *(options.levels or ()), *options.category)

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from sparsom._support.extras import require
+from sparsom.io.columns import literal
 from sparsom.io.dataset import Options, Table
 from sparsom.io.formats import files_of
 from sparsom.io.frames.records import read_json_lines
@@ -133,7 +134,7 @@ def _from_pandas(frame: Any) -> Table:
     levels = [] if is_plain else [index.get_level_values(at) for at in range(index.nlevels)]
     names = [spelled(name) for name in frame.columns]
     names += ["index" if level.name is None else spelled(level.name) for level in levels]
-    names = unique_names(names, ".")
+    names = unique_names(map(literal, names), ".")
     columns = [column for _, column in frame.items()] + levels
     converted = pl.DataFrame(dict(zip(names, map(from_pandas, columns), strict=True)))
     table = _table(_plain(converted.lazy()).collect(), names[frame.shape[1] :])
@@ -144,6 +145,9 @@ def _from_pandas(frame: Any) -> Table:
 def _plain(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Without nested records, categoricals, decimals and NaN, so that each has one spelling."""
     schema = rows.collect_schema()
+    if patterns := {name: literal(name) for name in schema if literal(name) != name}:
+        rows = rows.rename(patterns)
+        schema = rows.collect_schema()
     while records := [name for name, dtype in schema.items() if dtype == pl.Struct]:
         rows = rows.with_columns(
             pl.nth(schema.names().index(name)).name.prefix_fields(f"{name}.") for name in records

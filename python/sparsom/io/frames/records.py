@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sparsom.io.columns import literal
 from sparsom.io.dataset import Options, Table, read_text
 from sparsom.io.frames.values import flattened, from_objects
 
@@ -38,7 +39,7 @@ def read_json_lines(path: Path, options: Options) -> Table:
     parents = {name[:at] for name in columns for at, mark in enumerate(name) if mark == "."}
     frame = pl.DataFrame(
         {
-            name: from_objects(values + [None] * (len(lines) - len(values)))
+            literal(name): from_objects(values + [None] * (len(lines) - len(values)))
             for name, values in columns.items()
             if name not in parents or any(value is not None for value in values)
         }

@@ -11,7 +11,7 @@ import numpy as np
 import polars
 
 from sparsom._types import Array
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, plain
+from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, literal, plain
 from sparsom.io.dataset import Options, Table
 from sparsom.io.sheets.numbers import is_gap, is_number
 from sparsom.io.sheets.spelling import typed
@@ -222,7 +222,7 @@ def _names(cells: list[str], below: Rows, width: int) -> list[str]:
 def column_names(cells: list[str]) -> list[str]:
     """A name for each cell of a header. An empty corner stays empty: it marks the row names."""
     names = [
-        normalize("NFC", cell) or (f"column {at + 1}" if at else "")
+        literal(normalize("NFC", cell)) or (f"column {at + 1}" if at else "")
         for at, cell in enumerate(cells)
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
