@@ -306,3 +306,17 @@ def test_som_pak_data(load):
 @pytest.mark.parametrize("start", [b"1\n2\n3\n", b"3\n2\n1\n", b"1 2\n3 4\n", b"5.1,3.5,a\n", b""])
 def test_a_plain_table_is_not_som_pak_data(start):
     assert not is_som_pak(start)
+
+
+@pytest.mark.parametrize("separator", "\t|")
+def test_grouped_digits_beside_bare_ones_are_asked_about(load, separator):
+    def table(*cells, **options):
+        return load(
+            "".join(f"{cell}{separator}x\n" for cell in ("a", *cells)), header=True, **options
+        )
+
+    assert "Set decimal" in table("1.500", "950", "12.000").faults["a"]
+    assert "Set decimal" in table(*["950"] * 200, "1.500").faults["a"]
+    assert columns(table("1.500", "950", decimal=","))["a"] == [1500, 950]
+    for cells in (("1.500", "12.000"), ("1.125", "950"), ("1.500", "950", "0.25")):
+        assert columns(table(*cells))["a"] == list(map(float, cells))

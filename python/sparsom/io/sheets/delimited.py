@@ -25,13 +25,15 @@ from sparsom.io.sheets.layout import (
     finish,
     with_encoding,
 )
-from sparsom.io.sheets.numbers import is_number
+from sparsom.io.sheets.numbers import GROUPING_SEPARATORS, is_number
 from sparsom.io.sheets.spelling import spelled_columns, typed
 
 #: In order of preference. Commas come late, as they may be decimal.
 _SEPARATORS = ("\t", ";", "|", ",")
 #: Of a very wide table, a few rows are head enough.
 _HEAD_CELLS, _FEW_ROWS = 50_000, 7
+_START_BYTES = 1 << 16
+_DECIMAL_POINT = re.compile(rb"-?(0\.\d+|\d+\.(\d\d?|\d{4,})|\d{4,}\.\d+)")
 
 
 class Record(NamedTuple):
@@ -146,14 +148,9 @@ def _parse_regular(
     body: bytes, names: list[str], separator: str, options: Options
 ) -> polars.DataFrame | None:
     """The rows, blank ones included, or None if polars cannot be trusted with them."""
-    frame, commas = None, options.decimal == ","
-    # Where commas may be decimal, 1.500 may be 1500, and only its spelling shows that.
-    if separator != ";" and not commas:
-        frame = _parse(body, names, separator, spelled_columns(names, options))
-        if frame is not None and _any_cell(frame, r"^\s*[-+]?[\d.]*,\d+\s*$"):
-            frame = None
-    elif commas and separator != "," and b"." not in body:
-        frame = _parse(body, names, separator, spelled_columns(names, options), decimal_comma=True)
+    frame = None
+    if not _may_group_digits(body, options):
+        frame = _parse_typed(body, names, separator, options)
     if frame is None:
         frame = _parse(body, names, separator, None)
     if frame is None:
@@ -170,6 +167,32 @@ def _parse_regular(
             return None
     may_hold_nan = b"a" in body or b"A" in body
     return frame.fill_nan(None) if may_hold_nan else frame
+
+
+def _may_group_digits(body: bytes, options: Options) -> bool:
+    """Whether 1.500 may be 1500, which only its spelling shows. One 0.5 or 1.25 settles that."""
+    if options.decimal is not None or options.separator not in GROUPING_SEPARATORS:
+        return False
+    cells = re.split(f"[\n{options.separator}]".encode(), body[:_START_BYTES])[:-1]
+    if any(map(_DECIMAL_POINT.fullmatch, cells)):
+        return False
+    return bool(re.search(rb"\.\d{3}\b", body))
+
+
+def _parse_typed(
+    body: bytes, names: list[str], separator: str, options: Options
+) -> polars.DataFrame | None:
+    """With the numbers that polars reads as we would, or None if there is any doubt."""
+    commas = options.decimal == ","
+    if commas and separator == ",":
+        return None
+    frame = _parse(body, names, separator, spelled_columns(names, options), commas)
+    if frame is None:
+        return None
+    if commas:
+        points_in_text = _texts(frame).str.count_matches(".", literal=True).sum()
+        return frame if body.count(b".") == points_in_text else None
+    return None if _any_cell(frame, r"^\s*[-+]?[\d.]*,\d+\s*$") else frame
 
 
 def _parse(

@@ -12,6 +12,8 @@ from sparsom.io.sheets.cell_grid import Cells
 
 #: What stands for a gap among numbers.
 GAP = r"(?i)^(|na|n/a|n\.a\.|<na>|[-+]?nan|null|none|#n/a|\\n|\?|-{1,3}|\.{1,3}|–|—)$"  # noqa: RUF001
+#: Those that files with decimal commas have, where 1.500 may be 1500.
+GROUPING_SEPARATORS = (";", "\t", "|")
 _SIGN = "[-+\N{MINUS SIGN}]?"
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\u2009"
 
@@ -76,7 +78,7 @@ class Numbers:
         respelled = numbers & ~simple & self.is_numeric[:, None]
         #: The decimal mark, if it was given or if the numbers could not be read without it.
         self.decimal = options.decimal
-        if respelled.any() or options.decimal == "," or options.separator == ";":
+        if respelled.any() or options.decimal == "," or options.separator in GROUPING_SEPARATORS:
             points = cells.mask(cells.text.str.contains(".", literal=True)) & simple
             if_comma |= (simple & ~points) | cells.matching(WITH_COMMA, points)
             self._settle_decimal(if_point, if_comma, simple, used, options)
@@ -134,8 +136,20 @@ class Numbers:
             self._wrong["comma"] = only_comma
         else:
             self._wrong["unsure comma"] = self._cells.matching(",", if_comma & ~simple)
-            if options.separator == ";" and not has_points:
-                self._wrong["unsure point"] = self._cells.matching(r"\.", if_point & if_comma)
+            if options.separator in GROUPING_SEPARATORS and not has_points:
+                self._wrong["unsure point"] = self._maybe_grouped(if_point & if_comma, options)
+
+    def _maybe_grouped(self, either: Array, options: Options) -> Array:
+        """Semicolons hint at decimal commas. Elsewhere it takes 1.500 beside 950 to raise doubt.
+
+        A program that keeps the zeros of 1.500 would have written 950.000.
+        """
+        points = self._cells.matching(r"\.", either)
+        if options.separator == ";":
+            return points
+        padded = self._cells.matching("0$", points).any(axis=1)
+        bare = self._cells.matching("[1-9]", either & ~points).any(axis=1)
+        return np.asarray(points & (padded & bare)[:, None])
 
     def _read(self, respelled: Array) -> None:
         text = self._cells.text
