@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 from sparsom.io.dataset import Options, Table
 from sparsom.io.sheets.delimited import read_delimited
 from sparsom.io.sheets.excel import read_excel
+from sparsom.io.sheets.regular import parse_regular
 from sparsom.io.sheets.som_data import is_som_pak, read_lrn, read_som_pak
 from sparsom.io.sheets.spelling import typed
 
@@ -320,3 +321,23 @@ def test_grouped_digits_beside_bare_ones_are_asked_about(load, separator):
     assert columns(table("1.500", "950", decimal=","))["a"] == [1500, 950]
     for cells in (("1.500", "12.000"), ("1.125", "950"), ("1.500", "950", "0.25")):
         assert columns(table(*cells))["a"] == list(map(float, cells))
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", ";.", "\t."])
+def test_late_gaps_and_fractions_stay_with_the_fast_parser(load, separator, decimal):
+    rows = [["a", "b", "c", "land", "day"], *[["1", "2", "0_5", "DE", "03.03.2024"]] * 300]
+    rows.append(["NA", "2_25", "?", "NA", "04.03.2024"])
+    text = "".join(separator.join(row) + "\n" for row in rows).replace("_", decimal)
+    parsed = parse_regular(
+        text.split("\n", 1)[1].encode(),
+        rows[0],
+        separator,
+        Options(separator=separator, decimal="," if decimal == "," else None),
+    )
+    for frame in (parsed, load(text).frame):
+        assert frame.row(-1) == (None, 2.25, None, "NA", "04.03.2024")
+        assert frame.dtypes[:3] == [polars.Int64, polars.Float64, polars.Float64]
+
+
+def test_a_row_of_gaps_is_a_row(load):
+    assert columns(load("a,b\n1,2\nNA,NA\n\n3,4\n"))["a"] == [1, None, 3]

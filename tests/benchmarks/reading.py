@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars
-from sparsom.io.dataset import Options
-from sparsom.io.sheets.delimited import read_delimited
+from sparsom.io import read
 
 SHAPES = ((1_000_000, 20), (50, 20_000))
 #: The separator and the decimal mark.
@@ -26,7 +25,7 @@ def best_of_three(call, *arguments):
 
 
 def ours(path):
-    return read_delimited(path, Options()).frame.to_numpy(order="c")
+    return read(path).X
 
 
 def theirs(path, separator, decimal):

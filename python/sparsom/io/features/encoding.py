@@ -14,6 +14,7 @@ from sparsom.io.dataset import Dataset, Options, Table, level_spans
 from sparsom.io.features import categories
 from sparsom.io.features.kinds import holds_numbers
 from sparsom.io.features.roles import Roles, choose_roles, recall_roles
+from sparsom.io.frames.by_type import columns_of
 from sparsom.io.sheets.spelling import typed
 
 
@@ -115,12 +116,13 @@ def _numbers(table: Table, names: list[str], dtype: Any) -> Array:
         return np.empty((len(table.frame), 0), dtype or np.float32)
     where = {name: at for at, name in enumerate(table.frame.columns)}
     frame = table.frame[:, [where[name] for name in names]]
-    for name, kind in frame.schema.items():
-        if not holds_numbers(kind) and frame[name].count():
-            raise ValueError(table.faults.get(name) or _no_number(table, frame[name]))
     kinds = set(frame.dtypes)
+    for column in columns_of(frame, *(type(kind) for kind in kinds if not holds_numbers(kind))):
+        if column.count():
+            raise ValueError(table.faults.get(column.name) or _no_number(table, column))
     wanted = polars.Float32 if _fits_float32(frame, kinds) else polars.Float64
-    frame = frame.cast({kind: wanted for kind in kinds if kind != wanted})
+    if others := {kind: wanted for kind in kinds if kind != wanted}:
+        frame = frame.cast(others)
     X: Array = frame.to_numpy(order="c", writable=True)
     if np.isinf(X).any():
         row, column = np.argwhere(np.isinf(X))[0]

@@ -14,6 +14,7 @@ from sparsom.io.dataset import Dataset, Options, Table, row_facts
 from sparsom.io.features.categories import level_names, levels_of
 from sparsom.io.features.encoding import encode
 from sparsom.io.features.roles import choose_roles
+from sparsom.io.frames.by_type import without_nan
 from sparsom.io.frames.readers import lazy_parquet
 from sparsom.io.sheets.spelling import typed
 
@@ -23,7 +24,7 @@ _FIRST_ROWS = 20_000
 
 def _table(path: Path, rows: slice, options: Options) -> Table:
     lazy, table = lazy_parquet(path)
-    frame = lazy[rows].collect()
+    frame = without_nan(lazy[rows].collect())
     place = lambda row: f"row {rows.start + row + 1}"  # noqa: E731
     return typed(replace(table, frame=frame, place=place), options)
 

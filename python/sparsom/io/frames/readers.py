@@ -13,8 +13,9 @@ from sparsom._support.extras import require
 from sparsom.io.columns import literal
 from sparsom.io.dataset import Options, Table
 from sparsom.io.formats import files_of
+from sparsom.io.frames.by_type import columns_of, without_nan
 from sparsom.io.frames.records import read_json_lines
-from sparsom.io.frames.values import from_columns, from_pandas, unique_names
+from sparsom.io.frames.values import from_columns, from_pandas, pandas_columns, unique_names
 from sparsom.io.signatures import is_compressed, seekable
 
 __all__ = ["from_frame", "lazy_parquet", "read_feather", "read_json_lines", "read_parquet"]
@@ -25,7 +26,7 @@ _INDEX_NAMES = ("__null_dask_index__", "__index_level_0__")
 
 def read_parquet(path: Path, options: Options | None = None) -> Table:
     rows, table = lazy_parquet(path)
-    return replace(table, frame=rows.collect())
+    return replace(table, frame=without_nan(rows.collect()))
 
 
 def lazy_parquet(path: Path) -> tuple[pl.LazyFrame, Table]:
@@ -48,7 +49,7 @@ def lazy_parquet(path: Path) -> tuple[pl.LazyFrame, Table]:
     rows = pl.concat(parts, how="diagonal_relaxed") if len(parts) > 1 else parts[0]
     rows, index = _with_index(rows, pl.read_parquet_metadata(sources[0]).get("pandas"), len(parts))
     rows = _plain(rows)
-    return rows, _table(pl.DataFrame(schema=rows.collect_schema()), index)
+    return rows, _table(rows.head(0).collect(), index)
 
 
 def _source(file: Path) -> Path | bytes:
@@ -119,7 +120,7 @@ def from_frame(frame: Any) -> Table:
         metadata = getattr(getattr(frame, "schema", None), "metadata", None) or {}
         rows, note = pl.DataFrame(frame).lazy(), metadata.get(b"pandas")
     rows, index = _with_index(rows, note)
-    return _table(_plain(rows).collect(), index)
+    return _table(without_nan(_plain(rows).collect()), index)
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -135,15 +136,15 @@ def _from_pandas(frame: Any) -> Table:
     names = [spelled(name) for name in frame.columns]
     names += ["index" if level.name is None else spelled(level.name) for level in levels]
     names = unique_names(map(literal, names), ".")
-    columns = [column for _, column in frame.items()] + levels
-    converted = pl.DataFrame(dict(zip(names, map(from_pandas, columns), strict=True)))
-    table = _table(_plain(converted.lazy()).collect(), names[frame.shape[1] :])
+    columns = [*pandas_columns(frame), *map(from_pandas, levels)]
+    converted = pl.DataFrame(dict(zip(names, columns, strict=True)))
+    table = _table(without_nan(_plain(converted.lazy()).collect()), names[frame.shape[1] :])
     declared = (names[at] for at, dtype in enumerate(frame.dtypes) if hasattr(dtype, "categories"))
     return replace(table, categories=tuple(declared))
 
 
 def _plain(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Without nested records, categoricals, decimals and NaN, so that each has one spelling."""
+    """Without nested records, categoricals and decimals, so that each has one spelling."""
     schema = rows.collect_schema()
     if patterns := {name: literal(name) for name in schema if literal(name) != name}:
         rows = rows.rename(patterns)
@@ -154,12 +155,11 @@ def _plain(rows: pl.LazyFrame) -> pl.LazyFrame:
         ).unnest(records)
         schema = rows.collect_schema()
     select = pl.selectors
-    rows = rows.with_columns(
+    return rows.with_columns(
         (select.categorical() | select.enum()).cast(pl.String), select.decimal().cast(pl.Float64)
     )
-    return rows.with_columns(select.float().fill_nan(None))
 
 
 def _table(frame: pl.DataFrame, index: Sequence[str]) -> Table:
-    opaque = [name for name, dtype in frame.schema.items() if dtype in (pl.Binary, pl.Object)]
+    opaque = [column.name for column in columns_of(frame, pl.Binary, pl.Object)]
     return Table(frame, id_column=index[0] if index else None, shown=(*index[1:], *opaque))

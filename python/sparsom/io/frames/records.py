@@ -15,6 +15,7 @@ import polars as pl
 
 from sparsom.io.columns import literal
 from sparsom.io.dataset import Options, Table, read_text
+from sparsom.io.frames.by_type import without_nan
 from sparsom.io.frames.values import flattened, from_objects
 
 _BLANKS = re.compile(r"\s*")
@@ -43,7 +44,8 @@ def read_json_lines(path: Path, options: Options) -> Table:
             for name, values in columns.items()
             if name not in parents or any(value is not None for value in values)
         }
-    ).with_columns(pl.selectors.float().fill_nan(None))
+    )
+    frame = without_nan(frame)
     if len(set(lines)) < len(lines):
         return Table(frame, place=lambda row: f"record {row + 1}")
     return Table(frame, place=lambda row: f"line {lines[row]}")

@@ -1,7 +1,7 @@
 """Columns of Python objects, and of pandas, as polars columns. No value is lost on the way."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -96,10 +96,26 @@ def _spelled(value: Any) -> str | None:
     return None if isinstance(value, float) and np.isnan(value) else str(value)
 
 
+def pandas_columns(frame: Any) -> list[pl.Series]:
+    """Numbers of one type are taken together, as pandas is slow to hand out single columns."""
+    places: dict[Any, list[int]] = defaultdict(list)
+    for at, dtype in enumerate(frame.dtypes):
+        places[dtype if _is_plain_number(dtype) else None].append(at)
+    columns = {at: from_pandas(frame.iloc[:, at]) for at in places.pop(None, ())}
+    for dtype, own in places.items():
+        block = frame.iloc[:, own].to_numpy(dtype.newbyteorder("="), copy=True)
+        columns |= zip(own, pl.from_numpy(block, orient="row"), strict=True)
+    return [columns[at] for at in range(len(columns))]
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
 def from_pandas(column: Any) -> pl.Series:
     """A pandas column or index. It goes through NumPy, so that pyarrow is not needed."""
     dtype = column.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+    if _is_plain_number(dtype):
         return pl.Series(np.array(column, dtype=dtype.newbyteorder("=")))
     if dtype.kind in "mM" and (isinstance(dtype, np.dtype) or hasattr(dtype, "tz")):
         local = column.array.tz_localize(None) if hasattr(dtype, "tz") else column

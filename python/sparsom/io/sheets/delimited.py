@@ -20,20 +20,18 @@ from sparsom.io.dataset import Options, Table, read_text
 from sparsom.io.sheets.layout import (
     HEAD_COLUMNS,
     HEAD_ROWS,
-    blank_rows,
     find_layout,
     finish,
     with_encoding,
 )
-from sparsom.io.sheets.numbers import GROUPING_SEPARATORS, is_number
-from sparsom.io.sheets.spelling import spelled_columns, typed
+from sparsom.io.sheets.numbers import is_number
+from sparsom.io.sheets.regular import lines_before, parse_regular
+from sparsom.io.sheets.spelling import typed
 
 #: In order of preference. Commas come late, as they may be decimal.
 _SEPARATORS = ("\t", ";", "|", ",")
 #: Of a very wide table, a few rows are head enough.
 _HEAD_CELLS, _FEW_ROWS = 50_000, 7
-_START_BYTES = 1 << 16
-_DECIMAL_POINT = re.compile(rb"-?(0\.\d+|\d+\.(\d\d?|\d{4,})|\d{4,}\.\d+)")
 
 
 class Record(NamedTuple):
@@ -56,11 +54,11 @@ def read_delimited(path: Path, options: Options) -> Table:
         options = replace(options, decimal=",")
     regular = None
     if len(start.cells) == len(names):
-        regular = _parse_regular(text[start.offset :].encode(), names, separator, options)
+        regular = parse_regular(text[start.offset :].encode(), names, separator, options)
     if regular is None:
         frame, lines = _parse_irregular(_records(text, separator, start), names, separator)
     else:
-        frame, lines = regular, start.line + _lines_before(regular, '"' in text)
+        frame, lines = regular, start.line + lines_before(regular, '"' in text)
     return with_encoding(finish(frame, lines, named, "line", options), options)
 
 
@@ -142,100 +140,6 @@ def _has_decimal_commas(rows: list[Record], names: list[str], options: Options) 
     cells = [row.cells[: len(names)] for row in rows if len(row.cells) >= len(names)]
     sample = polars.DataFrame(cells, dict.fromkeys(names, polars.String), orient="row")
     return typed(Table(sample), options).recipe.get("decimal") == ","
-
-
-def _parse_regular(
-    body: bytes, names: list[str], separator: str, options: Options
-) -> polars.DataFrame | None:
-    """The rows, blank ones included, or None if polars cannot be trusted with them."""
-    frame = None
-    if not _may_group_digits(body, options):
-        frame = _parse_typed(body, names, separator, options)
-    if frame is None:
-        frame = _parse(body, names, separator, None)
-    if frame is None:
-        return None
-    has_quotes = b'"' in body
-    if has_quotes and _any_cell(frame, r'^ +"'):  # polars takes a quote only at a cell's start
-        return None
-    # polars fills a short row with nulls, so a null at the end calls for a count.
-    last = frame.to_series(-1)
-    if last.has_nulls() and (last.is_null().to_numpy() & ~blank_rows(frame)).any():
-        within_cells = _count(frame, separator).sum() if has_quotes else 0
-        full_rows = len(frame) - (0 if has_quotes else len(re.findall(rb"\n(?=\n)", body)))
-        if body.count(separator.encode()) - within_cells != full_rows * (len(names) - 1):
-            return None
-    may_hold_nan = b"a" in body or b"A" in body
-    return frame.fill_nan(None) if may_hold_nan else frame
-
-
-def _may_group_digits(body: bytes, options: Options) -> bool:
-    """Whether 1.500 may be 1500, which only its spelling shows. One 0.5 or 1.25 settles that."""
-    if options.decimal is not None or options.separator not in GROUPING_SEPARATORS:
-        return False
-    cells = re.split(f"[\n{options.separator}]".encode(), body[:_START_BYTES])[:-1]
-    if any(map(_DECIMAL_POINT.fullmatch, cells)):
-        return False
-    return bool(re.search(rb"\.\d{3}\b", body))
-
-
-def _parse_typed(
-    body: bytes, names: list[str], separator: str, options: Options
-) -> polars.DataFrame | None:
-    """With the numbers that polars reads as we would, or None if there is any doubt."""
-    commas = options.decimal == ","
-    if commas and separator == ",":
-        return None
-    frame = _parse(body, names, separator, spelled_columns(names, options), commas)
-    if frame is None:
-        return None
-    if commas:
-        points_in_text = _texts(frame).str.count_matches(".", literal=True).sum()
-        return frame if body.count(b".") == points_in_text else None
-    return None if _any_cell(frame, r"^\s*[-+]?[\d.]*,\d+\s*$") else frame
-
-
-def _parse(
-    body: bytes,
-    names: list[str],
-    separator: str,
-    as_text: set[str] | None,
-    decimal_comma: bool = False,
-) -> polars.DataFrame | None:
-    """Columns are typed by their first rows, except those ``as_text``. None stands for all."""
-    try:
-        return polars.read_csv(
-            body,
-            has_header=False,
-            new_columns=names,
-            separator=separator,
-            decimal_comma=decimal_comma,
-            infer_schema=as_text is not None,
-            schema_overrides=dict.fromkeys(as_text, polars.String) if as_text else None,
-        )
-    except polars.exceptions.PolarsError:
-        return None
-
-
-def _texts(frame: polars.DataFrame) -> polars.Series:
-    """The cells of all text columns, end to end."""
-    columns = [column for column in frame.get_columns() if column.dtype == polars.String]
-    return polars.concat(columns, rechunk=True) if columns else polars.Series(dtype=polars.String)
-
-
-def _any_cell(frame: polars.DataFrame, pattern: str) -> bool:
-    return _texts(frame).str.contains(pattern).any()
-
-
-def _count(frame: polars.DataFrame, character: str) -> Array:
-    """How often a character occurs within the cells of each row."""
-    counts = _texts(frame).str.count_matches(character, literal=True).fill_null(0)
-    return np.asarray(counts.to_numpy().reshape(-1, len(frame)).sum(axis=0, dtype=np.int64))
-
-
-def _lines_before(frame: polars.DataFrame, has_quotes: bool) -> Array:
-    breaks = _count(frame, "\n") if has_quotes else np.zeros(len(frame), np.int64)
-    return np.asarray(np.arange(len(frame)) + breaks.cumsum() - breaks)
 
 
 def _parse_irregular(

@@ -9,6 +9,7 @@ import polars
 
 from sparsom.io.columns import ID_NAMES, LABEL_NAMES, looks_like_id, plain, stays_text
 from sparsom.io.dataset import Options, Table
+from sparsom.io.frames.by_type import columns_of
 from sparsom.io.sheets.cell_grid import LONGEST_VALUE, Cells
 from sparsom.io.sheets.numbers import GAP, Numbers
 
@@ -35,12 +36,8 @@ def spelled_columns(names: Sequence[str], options: Options) -> set[str]:
 
 def typed(table: Table, options: Options) -> Table:
     """The table with its text columns typed. What cannot be typed safely goes into ``faults``."""
-    columns = {column.name: column for column in table.frame.get_columns()}
-    texts = [
-        name
-        for name, column in columns.items()
-        if column.dtype == polars.String and name not in table.faults
-    ]
+    columns = {column.name: column for column in columns_of(table.frame, polars.String)}
+    texts = [name for name in columns if name not in table.faults]
     if not texts or not len(table.frame):
         return table
     kept = stays_text(texts, options) | ({table.id_column, table.text} & set(texts))
@@ -83,7 +80,7 @@ def typed(table: Table, options: Options) -> Table:
     for name in texts:
         if columns[name].dtype == polars.String:
             columns[name] = _as_words(columns[name], table, options)
-    frame = polars.DataFrame(columns)
+    frame = polars.DataFrame({column.name: column for column in table.frame} | columns)
     return replace(table, frame=frame, faults=faults, shown=tuple(shown), recipe=recipe)
 
 
