@@ -181,15 +181,19 @@ def opened(path: Path) -> Iterator[Any]:
         yield file
 
 
+def wrong_encoding(name: str, encoding: str) -> ValueError:
+    return ValueError(
+        f"{name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give its "
+        "encoding, such as cp1252 or utf-16."
+    )
+
+
 def read_text(path: Path, encoding: str) -> str:
     try:
         with xopen(path, "rt", encoding=encoding, threads=0) as file:
             text = file.read()
     except UnicodeError as error:
-        raise ValueError(
-            f"{path.name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give "
-            "its encoding, such as cp1252 or utf-16."
-        ) from error
+        raise wrong_encoding(path.name, encoding) from error
     if "\0" in text:
         raise ValueError(
             f"{path.name} holds zero bytes. If it is text, give its encoding, such as utf-16-le."

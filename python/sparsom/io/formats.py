@@ -30,6 +30,7 @@ FORMATS = {
     "sompak": ("sheets.som_data.read_som_pak", ""),
     "text": ("text.documents.read_documents", ""),
 }
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", ".eml")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 #: This many bytes of a file, or files of a folder, show what it is.
@@ -71,19 +72,28 @@ def files_of(folder: Path, format: str) -> list[Path]:
         pieces = re.split(r"(\d+)", file.as_posix())
         return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
 
-    files = (file for file in _visible_files(folder) if _part_format(file) == format)
+    files = (file for file in _parts(folder) if _part_format(file) == format)
     return sorted(files, key=by_number)
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
+def visible_files(
+    folder: str | Path, with_broken_links: bool = False, prefix: str = ""
+) -> Iterator[str]:
+    """The names of the files in all subfolders, in order, without hidden ones."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from visible_files(entry.path, with_broken_links, f"{prefix}{entry.name}/")
+        elif entry.is_file() or (with_broken_links and not os.path.exists(entry)):
+            yield prefix + entry.name
+
+
+def _parts(folder: Path) -> Iterator[Path]:
     """Spark and Dask start the names of their own bookkeeping with an underscore."""
-
-    def visible(names: list[str]) -> list[str]:
-        return sorted(name for name in names if name[0] not in "._" or "=" in name)
-
-    for parent, folders, names in os.walk(folder):
-        folders[:] = visible(folders)
-        yield from (Path(parent, name) for name in visible(names) if name[0] != ".")
+    for name in visible_files(folder, with_broken_links=True):  # a lost part must be an error
+        if not any(part[0] == "_" and "=" not in part for part in name.split("/")):
+            yield folder / name
 
 
 def _part_format(file: Path) -> str | None:
@@ -98,13 +108,13 @@ def _folder_format(folder: Path) -> str:
 
     if any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")):
         return "zarr"
-    files = list(islice(_visible_files(folder), _FIRST_FILES))
+    files = list(islice(_parts(folder), _FIRST_FILES))
     if matrices_in(folder) or any(map(companions, files)):
         return "10x"
     formats = [_part_format(file) for file in files]
     # The majority decides, as there may be a README among parts, or a table among documents.
     documents = sum(
-        format is None and file.suffix.lower() in ("", ".txt", ".text", ".md", ".rst", ".eml")
+        format is None and file.suffix.lower() in ("", *TEXT_SUFFIXES)
         for file, format in zip(files, formats, strict=True)
     )
     format = max(("parquet", "fcs"), key=formats.count)

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from sparsom.io.columns import listed
-from sparsom.io.dataset import Options, Table, read_text, warn
+from sparsom.io.dataset import Options, Table, read_text, warn, wrong_encoding
+from sparsom.io.formats import TEXT_SUFFIXES, visible_files
 
-TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", ".eml")
 #: Beyond this share of a folder's files, or of a file's bytes, undecodable bytes are no strays.
 _STRAY_SHARE = 0.05
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
@@ -47,24 +47,12 @@ def _text_files(folder: Path) -> list[str]:
     """Files with a text suffix or none, in all subfolders, except hidden ones."""
     names: list[str] = []
     others: list[str] = []
-    for name in _visible_files(folder):
+    for name in visible_files(folder):
         suffix = os.path.splitext(name)[1].lower()
         is_text = suffix in TEXT_SUFFIXES or not any(map(str.isalpha, suffix))
         (names if is_text else others).append(name)
     if others:
         warn(f"{folder}: left out files that are not plain text: {listed(sorted(others))}.")
-    return names
-
-
-def _visible_files(folder: str | Path, prefix: str = "") -> list[str]:
-    names = []
-    for entry in sorted(os.scandir(folder), key=lambda entry: os.path.normcase(entry.name)):
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir(follow_symlinks=False):
-            names += _visible_files(entry.path, f"{prefix}{entry.name}/")
-        elif entry.is_file():
-            names.append(prefix + entry.name)
     return names
 
 
@@ -79,12 +67,12 @@ def _contents(folder: Path, names: list[str], encoding: str) -> list[str]:
             text.count(_UNREADABLE) - content.count(_UNREADABLE.encode())
         )
         if "\0" in text or n_lost > 1 + _STRAY_SHARE * len(content):
-            raise _wrong_encoding(name, encoding)
+            raise wrong_encoding(name, encoding)
         if n_lost:
             damaged.append(name)
         texts.append(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
     if len(damaged) > _STRAY_SHARE * len(names):
-        raise _wrong_encoding(damaged[0], encoding)
+        raise wrong_encoding(damaged[0], encoding)
     if damaged:
         warn(
             f"{folder}: left out a few bytes that are not {encoding.removesuffix('-sig')} in "
@@ -92,13 +80,6 @@ def _contents(folder: Path, names: list[str], encoding: str) -> list[str]:
             "another encoding, give it."
         )
     return texts
-
-
-def _wrong_encoding(name: str, encoding: str) -> ValueError:
-    return ValueError(
-        f"{name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or give its "
-        "encoding, such as cp1252 or utf-16."
-    )
 
 
 def _folder_columns(names: list[str], find_splits: bool) -> dict[str, list[str | None]]:
