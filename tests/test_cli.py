@@ -156,3 +156,20 @@ def test_rows_without_a_label_train_only_the_map(run):
     run("fit some.csv -o m --model classifier --class-weight balanced")
     assert adjusted_rand_score(groups, table(run("predict m some.csv"))["class"]) > 0.95
     assert json.loads(run("score m some.csv --json"))["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "said"),
+    [
+        (b"a,b\n1,2\n3\n4,5\n", "", "or set --separator if"),
+        (b"a\n1,5\n2,5\n3,5\n", "", "Set --decimal or --separator."),
+        (b"a,b\n1,2\n3,x\n4,5\n", "", "name it in --category."),
+        (b"a,b\n1,\xe9\n", "", "error: bad.csv: it is not utf-8 text"),
+        (b"a,b\n1,2\n4,5\n", "--epochs 0", "error: --epochs must be"),
+        (b"a,b\n1,2\n4,5\n", "--stop-words documents.txt", "option --stop-words does not"),
+        (b"a,b\n1,2\n4,5\n", "--weight c=2", "'c', which is none of the features 'a', 'b'."),
+    ],
+)
+def test_errors_spell_options_as_flags(run, content, options, said):
+    Path("bad.csv").write_bytes(content)
+    assert said in run(f"fit bad.csv -o m {options}", 1)

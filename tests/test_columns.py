@@ -103,7 +103,7 @@ def test_weights_for_columns_and_groups():
     ]:
         assert_allclose(sparsom.fit(frame, weight=weight, epochs=1).prepare(frame), plain * factors)
     assert "mass_g" not in sparsom.fit(frame, weight={"mass_g": 0}).feature_names_in_
-    for weight, cause in [({"species": 2}, "no column 'species'"), ({"sex": -1}, "positive")]:
+    for weight, cause in [({"species": 2}, "'species', which is none"), ({"sex": -1}, "positive")]:
         with pytest.raises(ValueError, match=cause):
             sparsom.fit(frame, weight=weight)
 

@@ -15,7 +15,7 @@ def _say(kind: str, message: object) -> None:
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    _say("warning", message)
+    _say("warning", as_flags(str(message)))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

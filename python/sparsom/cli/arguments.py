@@ -42,7 +42,12 @@ EXAMPLES = {
 #: The options that messages name.
 _ADVISED = (
     "label_column|id_column|header|decimal|separator|encoding|format|sheet|zero_based|text|embedding"
-    "|cofactor|similarity|neighbors|supervision|class_weight|contamination|ranks|levels"
+    "|ignore|category|stop_words|cofactor|similarity|neighbors|supervision|class_weight|contamination|ranks|levels"
+)
+#: Those whose bad values are refused as "epochs must be ...".
+_CHECKED = (
+    "epochs|shape|radius|sigma_ratio|learning_rate|init|format|supervision|contamination|cofactor"
+    "|levels|max_rows|random_state|n_(?:threads|clusters|ranks|neighbors)"
 )
 
 
@@ -86,10 +91,16 @@ def weight(text: str) -> tuple[str, float]:
 
 def as_flags(message: str) -> str:
     """Advice such as "Set label_column", with the option as the command line spells it."""
-    advice = (
-        rf"\b([Ss]et|[Ww]ith|[Gg]ive its|option) (?:n_)?({_ADVISED})\b(?=[.,:;]| to | set\b| does )"
-    )
-    return re.sub(advice, lambda found: f"{found[1]} --{found[2].replace('_', '-')}", message)
+    before = r"[Ss]et|[Ww]ith|[Gg]ive its|option|name it in|decimal or"
+    advice = rf"(?<![\w'])({before}) (?:n_)?({_ADVISED})\b(?=[.,:;]| to | set\b| does | if | or )"
+    while (found := re.search(advice, message)) is not None:
+        message = f"{message[: found.end(1)]} {_flag(found[2])}{message[found.end() :]}"
+    return re.sub(rf"^({_CHECKED})(?= must )", lambda found: _flag(found[1]), message)
+
+
+def _flag(name: str) -> str:
+    name = {"random_state": "seed"}.get(name, name.removeprefix("n_"))
+    return "--" + name.replace("_", "-")
 
 
 def _examples(*lines: str) -> str:

@@ -160,7 +160,10 @@ def naming(path: Path) -> Iterator[None]:
     except (MemoryError, ImportError, PermissionError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        raise ValueError(f"{path}: {str(error).strip() or type(error).__name__}") from error
+        cause = str(error).strip() or type(error).__name__
+        if cause.startswith((f"{path.name} is ", f"{path.name} holds ")):
+            cause = "it" + cause.removeprefix(path.name)
+        raise ValueError(f"{path}: {cause}") from error
 
 
 def conform(data: Dataset, options: Options) -> Dataset:

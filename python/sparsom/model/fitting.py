@@ -108,6 +108,8 @@ def set_up(
     if model == "rank":
         reading.setdefault("on_disk", False)
     rows = open_data(data, **{"prefer_float32": True, "mixed": True} | reading)
+    if reading.get("stop_words") is not None and rows.recipe.get("text") is None:
+        raise ValueError("The option stop_words does not apply, as no column is taken as text.")
     if "idf" in rows.recipe and "metric" not in options:
         estimator.metric = "cosine"
 

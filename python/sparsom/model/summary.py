@@ -54,7 +54,10 @@ def _roles(model: "Model") -> Iterator[tuple[str, str]]:
         yield "row names", f"{row_name or 'the first column'!r} (change: --id)"
     used = {*numbers, *levels, text, embedding, label, row_name}
     if others := [name for name in recipe.get("column_names") or () if name not in used]:
-        yield "only kept to show", f"{listed(others)} (change: --category, --text, --weight)"
+        yield (
+            "only kept to show",
+            f"{listed(others)} (change: --category, --text; for a date or code, --weight)",
+        )
 
 
 def _after(names: Sequence[str], what: str) -> str:

@@ -14,7 +14,7 @@ from sparsom._support import parameters as check
 from sparsom._support.arithmetic import inverse, joined
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Matrix
-from sparsom.io.columns import find_group
+from sparsom.io.columns import find_group, listed
 from sparsom.io.dataset import AFFORDABLE_SIZE, SIZE_PER_VALUE, Dataset, is_hollow, level_spans
 from sparsom.model.scaling import Scaling, row_totals
 
@@ -107,8 +107,11 @@ def _factors(data: Dataset, weights: Mapping[str, float]) -> Array:
     for group, weight in weights.items():
         try:
             columns = find_group(list(places), str(group), True)
-        except ValueError as error:
-            raise ValueError(f"Only features can have a weight, and of those {error}") from None
+        except ValueError:
+            raise ValueError(
+                f"A weight is given for {group!r}, which is none of the features "
+                f"{listed(list(names))}."
+            ) from None
         chosen = np.zeros(len(factors), dtype=bool)
         for name in columns:
             chosen[places[name]] = True

@@ -149,7 +149,7 @@ class Numbers:
             return points
         padded = self._cells.matching("0$", points).any(axis=1)
         bare = self._cells.matching("[1-9]", either & ~points).any(axis=1)
-        return np.asarray(points & (padded & bare)[:, None])
+        return np.asarray(points & np.expand_dims(padded & bare, 1))
 
     def _read(self, respelled: Array) -> None:
         text = self._cells.text
