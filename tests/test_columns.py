@@ -271,3 +271,8 @@ def test_a_name_is_never_a_pattern(tmp_path, suffix):
     expected = sparsom.fit(usual, weight={"bill_mm": 2}).predict(usual)
     for data in (path, frame):
         assert_array_equal(model.predict(data), expected)
+
+
+def test_spelled_lists_of_keys_are_no_embedding():
+    frame = pd.DataFrame({"size": [1, 5], "genres": ["[1, 5, 7, 9]", "[2, 4, 6, 8, 12]"]})
+    assert sparsom.fit(frame).feature_names_in_.tolist() == ["size"]

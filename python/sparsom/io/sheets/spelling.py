@@ -105,7 +105,8 @@ def _as_lists(text: polars.Series) -> tuple[polars.Series, int | None]:
     """The lists, and the first row that holds something else."""
     text = text.set(text.str.contains(GAP).fill_null(False), None)
     items = text.str.extract_all(r"[^\[\]{},\s]+")
-    lists = items.cast(polars.List(polars.Float64), strict=False)
+    kind = polars.Float64 if text.str.contains("[.eE]").any() else polars.Int64
+    lists = items.cast(polars.List(kind), strict=False)
     wrong = ~text.str.contains(_LIST) | (lists.list.drop_nulls().list.len() < items.list.len())
     return lists, wrong.arg_true()[0] if wrong.any() else None
 
