@@ -276,3 +276,11 @@ def test_a_name_is_never_a_pattern(tmp_path, suffix):
 def test_spelled_lists_of_keys_are_no_embedding():
     frame = pd.DataFrame({"size": [1, 5], "genres": ["[1, 5, 7, 9]", "[2, 4, 6, 8, 12]"]})
     assert sparsom.fit(frame).feature_names_in_.tolist() == ["size"]
+
+
+def test_a_category_is_one_however_it_was_typed():
+    sexes = ["Male", "Male", "MALE", "male.", "\N{FULLWIDTH LATIN CAPITAL LETTER M}ale", "Female"]
+    frame = pd.DataFrame({"sex": sexes, "gene": ["AA", "Aa", "aa"] * 2})
+    data = sparsom.fit(frame).read(frame)
+    assert list(data.feature_names) == ["sex=Female", "sex=Male", "gene=AA", "gene=Aa", "gene=aa"]
+    assert data.X[:, 1].tolist() == [1, 1, 1, 1, 1, 0]
