@@ -31,6 +31,7 @@ plugins:
 nav:
   - Quick start: index.md
   - Using it:
+      - data.md
       - settings.md
       - recipes.md
       - clusters.md
