@@ -284,3 +284,11 @@ def test_a_category_is_one_however_it_was_typed():
     data = sparsom.fit(frame).read(frame)
     assert list(data.feature_names) == ["sex=Female", "sex=Male", "gene=AA", "gene=Aa", "gene=aa"]
     assert data.X[:, 1].tolist() == [1, 1, 1, 1, 1, 0]
+
+
+def test_terms_that_are_also_column_names(tmp_path):
+    frame = papers().assign(abstract=lambda rows: rows.abstract + " title field abstract")
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    model = sparsom.fit(tmp_path / "a.csv")
+    assert "title" in model.feature_names_in_
+    assert_array_equal(model.predict(tmp_path / "a.csv"), model.labels_)

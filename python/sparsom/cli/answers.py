@@ -28,7 +28,9 @@ def row_answers(model: Model, data: Dataset, n_clusters: int | str | None) -> di
     columns |= _estimator_columns(model.estimator, X)
     # Programs may read the columns above by their position, so these come last.
     if has_grid:
-        columns["x"], columns["y"] = network.embed(X).T.astype(np.float64).round(4)
+        columns["x"], columns["y"] = (
+            network.embed(X).T.astype(np.float64).round(4) + 0.0
+        )  # not -0.0
     if n_clusters is not None:
         names = cluster_names(model, clusters, data, np.where(blank, -1, units))
         columns["cluster_name"] = np.array(names, dtype=object)[clusters[units]]

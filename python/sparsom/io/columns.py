@@ -41,7 +41,7 @@ def stays_text(names: Sequence[str], options: Options) -> set[str]:
     """The columns whose cells must keep their spelling, so that the id 007 does not become 7."""
     asked = (options.id_column, options.text, *(options.levels or ()), *options.category)
     wanted = {plain(name) for name in asked if name is not None}.union(ID_NAMES)
-    features = set(() if options.feature_names is None else options.feature_names)
+    features = set(options.feature_columns)
     return {
         name
         for name in names

@@ -136,6 +136,11 @@ class Options:
             object.__setattr__(self, role, [str(name) for name in names])
 
     @property
+    def feature_columns(self) -> Sequence[str] | Array:
+        """The columns that are known to be features as they stand. Terms are no columns."""
+        return () if self.feature_names is None or self.idf is not None else self.feature_names
+
+    @property
     def is_fixed(self) -> bool:
         """Whether the features are given, as they are for a trained model."""
         return self.feature_names is not None or self.n_features is not None

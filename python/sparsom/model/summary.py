@@ -49,15 +49,14 @@ def _roles(model: "Model") -> Iterator[tuple[str, str]]:
         what = "a feature for each value (change: --weight, --ignore, --label)"
         yield "categories", _after(list(levels), what)
     if label is not None:
-        yield "labels", f"{label!r} (change: --label, or --category to make it a feature)"
+        as_feature = ", or --category to make it a feature" if numbers or levels else ""
+        yield "labels", f"{label!r} (change: --label{as_feature})"
     if row_name is not None:
         yield "row names", f"{row_name or 'the first column'!r} (change: --id)"
     used = {*numbers, *levels, text, embedding, label, row_name}
     if others := [name for name in recipe.get("column_names") or () if name not in used]:
-        yield (
-            "only kept to show",
-            f"{listed(others)} (change: --category, --text; for a date or code, --weight)",
-        )
+        as_feature = ", --category; for a date or code, --weight" if numbers or levels else ""
+        yield "only kept to show", f"{listed(others)} (change: --text{as_feature})"
 
 
 def _after(names: Sequence[str], what: str) -> str:

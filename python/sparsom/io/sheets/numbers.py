@@ -66,9 +66,7 @@ class Numbers:
         self.filled = cells.filled & ~cells.matching(GAP, cells.filled & ~numbers)
         self.words = self.filled & ~numbers
 
-        features = {
-            plain(n) for n in (() if options.feature_names is None else options.feature_names)
-        }
+        features = {plain(n) for n in options.feature_columns}
         ignored = set(map(plain, options.ignore))
         names = list(map(plain, cells.names)) if features or ignored else cells.names
         self.is_numeric = self._find_numeric(numbers) | [name in features for name in names]
