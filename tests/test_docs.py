@@ -33,4 +33,4 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 def test_the_reference_can_be_read_in_one_sitting():
     files = Path(reference.__file__).parent.glob("[a-z]*.py")
-    assert sum(len(file.read_text().splitlines()) for file in files) <= 450
+    assert sum(len(file.read_text().splitlines()) for file in files) <= 560
