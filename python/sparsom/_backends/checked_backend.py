@@ -10,7 +10,16 @@ import numpy as np
 
 from sparsom._backends.numpy_backend import NumpyBackend, NumpyOnlineRun
 from sparsom._backends.seam import Backend
-from sparsom._backends.structures import Assignment, Found, Query, Reach, Steps, UnitSums, Update
+from sparsom._backends.structures import (
+    Assignment,
+    Found,
+    Leads,
+    Query,
+    Reach,
+    Steps,
+    UnitSums,
+    Update,
+)
 from sparsom._backends.weights import DenseWeights, Plane, SparseWeights, Weights
 from sparsom._data.rows import Rows, squared_lengths
 from sparsom._metric import Metric
@@ -83,8 +92,20 @@ class CheckedBackend(Backend):
             findings.wrong_winners += int(wrong.sum())
             findings.near_ties += int((~wrong & (units != best_units).any(axis=1)).sum())
             expected = np.take_along_axis(distances, units, axis=1)
-            findings.compare_distances(found.distances[part], expected, share, slack)
+            plain = slice(None if query.leave_one_out is None else 1)
+            pair = found.distances[part, plain], expected[:, plain]
+            findings.compare_distances(*pair, share, slack)
         findings.winners_checked += len(rows)
+        return found
+
+    def nearest_windows(
+        self, weights: DenseWeights, points: Array, windows: Leads, count: int
+    ) -> Found:
+        found = self._fast.nearest_windows(weights, points, windows, count)
+        distances = _ORACLE.to_windows(weights, points, windows)
+        chosen = np.take_along_axis(distances, np.searchsorted(windows.units[:, 0], found.units), 1)
+        for expected in (chosen, np.sort(distances)[:, :count]):
+            self.findings.compare_distances(found.distances, expected, 10 * EXACT_SHARE, 0)
         return found
 
     def distances(self, weights: Weights, rows: Rows) -> Array:

@@ -8,7 +8,16 @@ from scipy import sparse
 
 from sparsom import reference
 from sparsom._backends.seam import Backend
-from sparsom._backends.structures import Assignment, Found, Query, Reach, Steps, UnitSums, Update
+from sparsom._backends.structures import (
+    Assignment,
+    Found,
+    Leads,
+    Query,
+    Reach,
+    Steps,
+    UnitSums,
+    Update,
+)
 from sparsom._backends.weights import DenseWeights, Plane, SparseWeights, Weights
 from sparsom._data.rows import Rows
 from sparsom._metric import Metric
@@ -44,6 +53,9 @@ class NumpyBackend(Backend):
                 keys = reference.leave_one_out(keys, own, last.totals, np.hstack(lengths), metric)
             if query.eligible is not None:
                 keys = np.where(query.eligible, keys, np.inf)
+            if query.leads is not None:
+                is_near = reference.around(query.leads.grid, query.leads.units[part])
+                keys = np.where(is_near, keys, np.inf)
             yield Ranking(part, distances, keys)
 
     def nearest(self, weights: Weights, rows: Rows, query: Query) -> Found:
@@ -56,6 +68,21 @@ class NumpyBackend(Backend):
                 found.units[part] = reference.nearest(keys, query.n_nearest)
             found.distances[part] = np.take_along_axis(distances, found.units[part], axis=1)
         return found
+
+    def to_windows(self, weights: DenseWeights, points: Array, windows: Leads) -> Array:
+        """``(points, windows)``: the distance to each window's nearest unit."""
+        units = np.array(
+            [reference.around(windows.grid, lead[None])[0].nonzero()[0] for lead in windows.units]
+        )
+        rankings = self.rankings(weights, Rows.of(points, weights.dtype), Query())
+        return np.vstack([ranking.distances[:, units].min(axis=2) for ranking in rankings])
+
+    def nearest_windows(
+        self, weights: DenseWeights, points: Array, windows: Leads, count: int
+    ) -> Found:
+        distances = self.to_windows(weights, points, windows)
+        best = reference.nearest(distances, count)
+        return Found(np.take_along_axis(distances, best, 1), windows.units[best, 0], "reference")
 
     def distances(self, weights: Weights, rows: Rows) -> Array:
         result = np.empty((len(rows), weights.n_units), dtype=weights.dtype)

@@ -10,7 +10,16 @@ from scipy import sparse
 
 from sparsom import _native
 from sparsom._backends.seam import Backend
-from sparsom._backends.structures import Assignment, Found, Query, Reach, Steps, UnitSums, Update
+from sparsom._backends.structures import (
+    Assignment,
+    Found,
+    Leads,
+    Query,
+    Reach,
+    Steps,
+    UnitSums,
+    Update,
+)
 from sparsom._backends.weights import (
     WORKING_BYTES_PER_UNIT,
     DenseWeights,
@@ -83,10 +92,23 @@ class RustBackend(Backend):
                 totals=aligned(last.totals),
             )
             query = query._replace(leave_one_out=last)
-        found = _codebook(weights).nearest(self, rows.native, query)
+        if (leads := query.leads) is not None:
+            query = query._replace(
+                leads=leads._replace(units=aligned(leads.units, np.int64).ravel())
+            )
+        codebook = _codebook(weights) if leads is None else _unchecked_codebook(weights)
+        found = codebook.nearest(self, rows.native, query)
         distances, units = (
             found[name].reshape(-1, query.n_nearest) for name in ("distances", "units")
         )
+        return Found(distances, units, found["strategy"])
+
+    def nearest_windows(
+        self, weights: DenseWeights, points: Array, windows: Leads, count: int
+    ) -> Found:
+        leads = windows._replace(units=aligned(windows.units, np.int64).ravel())
+        found = _native.nearest_windows(self, weights, aligned(points).ravel(), leads, count)
+        distances, units = (found[name].reshape(-1, count) for name in ("distances", "units"))
         return Found(distances, units, found["strategy"])
 
     def distances(self, weights: Weights, rows: Rows) -> Array:
@@ -162,13 +184,20 @@ def require_room_for_similarities(entries: float, dtype: np.dtype[Any]) -> None:
 
 
 def _codebook(weights: Weights) -> _native.Codebook:
+    """For kernels that arrange the sparse form by feature."""
+    if isinstance(weights, SparseWeights) and "has room" not in weights.cache:
+        _require_room_to_search(weights)
+        weights.cache["has room"] = True
+    return _unchecked_codebook(weights)
+
+
+def _unchecked_codebook(weights: Weights) -> _native.Codebook:
     if "rust" not in weights.cache:
         about = (weights.n_units, weights.n_features, weights.dtype, weights.metric)
         if isinstance(weights, DenseWeights):
             plane = weights.plane and Plane(*map(aligned, weights.plane))
             native = _NativeWeights(weights.by_feature, plane, *about)
         else:
-            _require_room_to_search(weights)
             layers = [
                 _NativeLayer(_native_sums(won), reach, aligned(factors))
                 for won, reach, factors in weights.layers

@@ -3,7 +3,16 @@
 from abc import ABC, abstractmethod
 from typing import Protocol
 
-from sparsom._backends.structures import Assignment, Found, Query, Reach, Steps, UnitSums, Update
+from sparsom._backends.structures import (
+    Assignment,
+    Found,
+    Leads,
+    Query,
+    Reach,
+    Steps,
+    UnitSums,
+    Update,
+)
 from sparsom._backends.weights import DenseWeights, Plane, SparseWeights, Weights
 from sparsom._data.rows import Rows
 from sparsom._metric import Metric
@@ -26,6 +35,15 @@ class Backend(ABC):
     @abstractmethod
     def nearest(self, weights: Weights, rows: Rows, query: Query) -> Found:
         """Each row's nearest units. The lowest index wins a tie."""
+
+    @abstractmethod
+    def nearest_windows(
+        self, weights: DenseWeights, points: Array, windows: Leads, count: int
+    ) -> Found:
+        """Of the windows of these leads, those with each point's nearest units, by their leads.
+
+        Points and weights are float32 without gaps, and the metric is Euclidean.
+        """
 
     @abstractmethod
     def distances(self, weights: Weights, rows: Rows) -> Array:

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from sparsom._types import Array, Indices, Matrix
-from sparsom.grid import Neighborhood
+from sparsom.grid import Grid, Neighborhood
+
+WINDOW_SIDE = 4
 
 
 class Reach(NamedTuple):
@@ -50,6 +52,15 @@ class LastUpdate(NamedTuple):
     totals: Array
 
 
+class Leads(NamedTuple):
+    """Where to search: in the 4 x 4 units around the 2 x 2 that hold each of a row's leads."""
+
+    #: It has at least ``WINDOW_SIDE`` units a side.
+    grid: Grid
+    #: ``(rows, a few)``.
+    units: Indices
+
+
 class Query(NamedTuple):
     """What to find for each row. By default, its winner."""
 
@@ -61,6 +72,9 @@ class Query(NamedTuple):
     leave_one_out: LastUpdate | None = None
     #: One of ``_native.search_strategies()``, to be used wherever it can serve.
     strategy: str | None = None
+    #: With these, at most ``WINDOW_SIDE**2`` units are found, and all units are eligible. With
+    #: leave-one-out too, several are found, but only the first distance is a plain one.
+    leads: Leads | None = None
 
 
 class Found(NamedTuple):

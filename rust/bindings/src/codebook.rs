@@ -3,8 +3,9 @@
 use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sparsom_core::codebook::{self, Cache, Form, Plane};
+use sparsom_core::codebook::{self, Cache, Form, Plane, WINDOW_UNITS};
 use sparsom_core::metric::Metric;
+use sparsom_core::search::around::{self, Leads};
 use sparsom_core::search::{self, Found, LeaveOneOut, Query, Strategy};
 use sparsom_core::workers::Workers;
 
@@ -12,12 +13,14 @@ use crate::arrays::{
     Array, Float, Output, PyCsr, feature_count, in_precision_of, indices, optional, require, sized, zeros,
 };
 use crate::runner::Runner;
-use crate::structures::{PyDense, PyLayer, PyMetric, PyPlane, PyReach, PyRows};
+use crate::structures::{PyDense, PyGrid, PyLayer, PyMetric, PyPlane, PyReach, PyRows};
 
 /// Whatever its length, a row costs about as much as this many values.
 const VALUES_PER_ROW: usize = 16;
 /// Arranging the sparse form costs about this many multiply-adds for each of its sums.
 const WORK_PER_SUM: usize = 64;
+/// And each value of a row costs this many for each of its leads.
+const WORK_PER_LEAD: usize = 128;
 
 #[derive(FromPyObject)]
 struct PyWeights<'py> {
@@ -38,12 +41,30 @@ struct PyLastUpdate<'py> {
 }
 
 #[derive(FromPyObject)]
+pub struct PyLeads<'py> {
+    grid: PyGrid,
+    units: Array<'py, i64>,
+}
+
+impl PyLeads<'_> {
+    fn view(&self, rows: usize, units: usize) -> PyResult<Leads<'_>> {
+        let per_row = (self.units.as_slice()?.len() / rows.max(1)).max(1);
+        Ok(Leads {
+            grid: self.grid.topology(units)?,
+            units: indices(&self.units, rows * per_row, units)?,
+            per_row,
+        })
+    }
+}
+
+#[derive(FromPyObject)]
 struct PyQuery<'py> {
     n_nearest: usize,
     exact_distances: bool,
     eligible: Option<Array<'py, bool>>,
     leave_one_out: Option<PyLastUpdate<'py>>,
     strategy: Option<String>,
+    leads: Option<PyLeads<'py>>,
 }
 
 impl PyQuery<'_> {
@@ -51,7 +72,11 @@ impl PyQuery<'_> {
         let (count, eligible) = (self.n_nearest, optional(&self.eligible, units)?);
         let available = eligible.map_or(units, |marks| marks.iter().filter(|&&mark| mark).count());
         require((1..=available).contains(&count), "a count between 1 and the number of units")?;
-        require(count == 1 || self.leave_one_out.is_none(), "one winner with leave-one-out")?;
+        if self.leads.is_some() {
+            require(count <= WINDOW_UNITS && eligible.is_none(), "a count that one window can give")?;
+        } else {
+            require(count == 1 || self.leave_one_out.is_none(), "one winner with leave-one-out")?;
+        }
         let leave_one_out = match &self.leave_one_out {
             None => None,
             Some(last) => Some(LeaveOneOut {
@@ -69,7 +94,7 @@ impl PyQuery<'_> {
 }
 
 #[derive(IntoPyObject)]
-struct PyFound<'py> {
+pub struct PyFound<'py> {
     distances: Output<'py, f64>,
     units: Output<'py, i64>,
     strategy: Option<&'static str>,
@@ -129,10 +154,24 @@ impl<T: Float> Typed<T> {
     ) -> PyResult<PyFound<'py>> {
         let (py, rows) = (rows.py(), rows.extract::<PyRows<T>>()?);
         let rows = rows.view(self.features)?;
+        let leads = query.leads.as_ref().map(|leads| leads.view(rows.len, self.units)).transpose()?;
         let query = query.view(rows.len, self.units)?;
         let (distances, units) = (zeros(py, rows.len, query.count)?, zeros(py, rows.len, query.count)?);
         let (mut distances_out, mut units_out) = (distances.readwrite(), units.readwrite());
         let found = Found { units: units_out.as_slice_mut()?, distances: distances_out.as_slice_mut()? };
+        if let Some(leads) = leads {
+            let work =
+                (rows.stored() + VALUES_PER_ROW * rows.len).saturating_mul(WORK_PER_LEAD * leads.per_row);
+            let fits = self.read(py, runner, work, |codebook, workers| {
+                let fits = codebook.fits(&leads.grid);
+                if fits {
+                    around::nearest(rows, codebook, (&query, &leads), found, workers);
+                }
+                fits
+            })?;
+            require(fits, "the map's grid, of at least four units a side")?;
+            return Ok(PyFound { distances, units, strategy: Some("around leads") });
+        }
         let used = self.read(py, runner, self.search_work(rows), |codebook, workers| {
             search::nearest(rows, codebook, &query, found, workers)
         })?;
@@ -189,6 +228,33 @@ impl<T: Float> Typed<T> {
             })?;
         Ok(PyCsr::new(py, written.ok_or_else(not_sparse)?))
     }
+}
+
+/// Each point's nearest windows, for `f32` points and weights without gaps.
+#[pyfunction]
+pub fn nearest_windows<'py>(
+    runner: Runner,
+    weights: &Bound<'py, PyAny>,
+    points: Array<'py, f32>,
+    windows: PyLeads,
+    count: usize,
+) -> PyResult<PyFound<'py>> {
+    let (py, weights) = (weights.py(), weights.extract::<PyDense<f32>>()?);
+    let (features, points) = (weights.features()?, points.as_slice()?);
+    let windows = windows.view(windows.units.as_slice()?.len(), weights.n_units)?;
+    require(features > 0 && points.len() % features == 0, "points of the right width")?;
+    require(windows.grid.rows.min(windows.grid.cols).pow(2) >= WINDOW_UNITS, "a grid that has windows")?;
+    require((1..=windows.units.len()).contains(&count), "a count between 1 and the number of windows")?;
+    let rows = points.len() / features;
+    let (distances, units) = (zeros(py, rows, count)?, zeros(py, rows, count)?);
+    let (mut distances_out, mut units_out) = (distances.readwrite(), units.readwrite());
+    let found = Found { units: units_out.as_slice_mut()?, distances: distances_out.as_slice_mut()? };
+    let by_feature = weights.by_feature.try_readonly()?;
+    let (by_feature, work) = (by_feature.as_array(), (rows + features).saturating_mul(weights.n_units));
+    runner.run(py, work, |workers| {
+        search::windows::nearest(points, &by_feature, (&windows, count), found, workers)
+    })?;
+    Ok(PyFound { distances, units, strategy: Some("by boxes") })
 }
 
 fn not_sparse() -> PyErr {

@@ -15,7 +15,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::codebook::Codebook;
+    use crate::codebook::{Codebook, nearest_windows};
 
     #[pymodule_export]
     use crate::training::{OnlineTrainer, batch_update, normalize, smooth, spread, unit_sums};

@@ -53,11 +53,20 @@ impl PyMetric {
 }
 
 #[derive(FromPyObject)]
-struct PyGrid {
+pub struct PyGrid {
     rows: usize,
     cols: usize,
     hexagonal: bool,
     toroidal: bool,
+}
+
+impl PyGrid {
+    /// With a neighbourhood that reaches nothing.
+    pub fn topology(&self, units: usize) -> PyResult<Topology> {
+        let Self { rows, cols, hexagonal: hex, toroidal } = *self;
+        require(units > 0 && rows.checked_mul(cols) == Some(units), "a grid with one place for each unit")?;
+        Ok(Topology { rows, cols, hex, toroidal, bubble: false, sigma_ratio: 0.0 })
+    }
 }
 
 #[derive(FromPyObject)]
@@ -69,9 +78,7 @@ pub struct PyNeighborhood {
 
 impl PyNeighborhood {
     pub fn topology(&self, units: usize) -> PyResult<Topology> {
-        let Self { grid: PyGrid { rows, cols, hexagonal: hex, toroidal }, bubble, sigma_ratio } = *self;
-        require(units > 0 && rows.checked_mul(cols) == Some(units), "a grid with one place for each unit")?;
-        Ok(Topology { rows, cols, hex, toroidal, bubble, sigma_ratio })
+        Ok(Topology { bubble: self.bubble, sigma_ratio: self.sigma_ratio, ..self.grid.topology(units)? })
     }
 }
 

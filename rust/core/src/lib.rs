@@ -7,6 +7,7 @@ mod accumulator;
 pub mod batch;
 mod by_feature;
 pub mod codebook;
+mod grouping;
 pub mod libsvm;
 pub mod metric;
 pub mod neighborhood;

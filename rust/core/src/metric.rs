@@ -97,6 +97,21 @@ impl Metric {
         }
     }
 
+    /// What [`Self::measure_of_score`] needs of a row's `|x|^2`.
+    #[inline(always)]
+    pub fn row_term(self, row_norm: f64) -> f64 {
+        if self.has_unit_length() { inverse_length(row_norm) } else { row_norm }
+    }
+
+    /// The measure, from the score of `search::bounds::score_terms`.
+    #[inline(always)]
+    pub fn measure_of_score(self, row_term: f64, score: f64) -> f64 {
+        match self {
+            Self::Euclidean => (row_term + score).max(0.0),
+            Self::Cosine => (1.0 + row_term * score).max(0.0),
+        }
+    }
+
     /// The measure between a row and a unit that training has already scaled.
     #[inline(always)]
     pub fn measure_of_scaled(self, row_norm: f64, unit_norm: f64, dot: f64) -> f64 {

@@ -147,17 +147,45 @@ impl Neighborhood {
         -reach + isize::from(meets_itself)..=reach
     }
 
+    /// No winner reaches units more rows, or more columns, away than this.
+    #[inline(always)]
+    pub fn reach(&self) -> (usize, usize) {
+        (self.bands.len() - 1, self.column_reach)
+    }
+
+    /// A unit's row and column.
+    #[inline(always)]
+    pub fn place(&self, unit: usize) -> (usize, usize) {
+        let (unit, cols) = (unit as u32, self.topology.cols as u32);
+        ((unit / cols) as usize, (unit % cols) as usize)
+    }
+
+    #[inline(always)]
+    fn apart(&self, first: usize, second: usize, size: usize) -> usize {
+        let apart = first.abs_diff(second);
+        if self.topology.toroidal { apart.min(size - apart) } else { apart }
+    }
+
+    /// False if a winner at this place reaches no unit in these rows and columns.
+    #[inline(always)]
+    pub fn may_reach(&self, winner: (usize, usize), rows: &[usize], cols: &[usize]) -> bool {
+        let (grid, reach) = (self.topology, self.reach());
+        rows.iter().any(|&row| self.apart(winner.0, row, grid.rows) <= reach.0)
+            && cols.iter().any(|&col| self.apart(winner.1, col, grid.cols) <= reach.1)
+    }
+
     /// `h(c, k)`.
     #[inline(always)]
     pub fn influence(&self, winner: usize, unit: usize) -> f64 {
-        let cols = self.topology.cols as u32;
-        let place = |unit: u32| ((unit / cols) as usize, (unit % cols) as usize);
-        let (winner, unit) = (place(winner as u32), place(unit as u32));
-        let apart = winner.0.abs_diff(unit.0);
-        let apart = if self.topology.toroidal { apart.min(self.topology.rows - apart) } else { apart };
-        self.bands
-            .get(apart)
-            .map_or(0.0, |band| band.gain * self.profile(band.profile, winner.0, winner.1)[unit.1])
+        let (row, col) = self.place(unit);
+        self.along_row(self.place(winner), row).map_or(0.0, |(gain, profile)| gain * profile[col])
+    }
+
+    /// `h(c, k)` in one row of the grid, as a gain and a profile by column, if it is within reach.
+    #[inline(always)]
+    pub fn along_row(&self, winner: (usize, usize), row: usize) -> Option<(f64, &[f64])> {
+        let band = self.bands.get(self.apart(winner.0, row, self.topology.rows))?;
+        Some((band.gain, self.profile(band.profile, winner.0, winner.1)))
     }
 
     /// The rows of the grid that a winner in `row` reaches, each with its offset.

@@ -123,6 +123,15 @@ impl<'a, T: Real> Row<'a, T> {
         }
     }
 
+    /// The value in one column.
+    #[inline(always)]
+    pub fn at(self, column: i32) -> T {
+        match self {
+            Row::Dense(values) => values[column as usize],
+            Row::Sparse(columns, values) => columns.binary_search(&column).map_or(T::ZERO, |at| values[at]),
+        }
+    }
+
     #[inline(always)]
     pub fn write_dense(self, out: &mut [T]) {
         if let Row::Dense(values) = self {

@@ -119,14 +119,21 @@ pub fn group_mut<T>(values: &mut [T], first: usize) -> &mut [T; GROUP] {
 /// Starts to bring `values` into the cache.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
     for value in values.iter().step_by(64 / size_of::<T>()) {
+        prefetch_address(std::ptr::from_ref(value).addr());
+    }
+}
+
+#[inline(always)]
+pub fn prefetch_address(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: every x86-64 CPU has SSE, and a prefetch is only a hint that cannot fault.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) };
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) };
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
+    let _ = address;
 }
 
 /// Stores `vectors` side by side at the start of `out`.

@@ -10,6 +10,8 @@ pub const UNITS_PER_SUM_OF_A_RARE_FEATURE: usize = 12;
 pub const WEIGHTS_PER_SUM_TO_WRITE_ALL: usize = 16;
 /// ... or at most this many in all.
 pub const WEIGHTS_ALWAYS_WRITTEN: usize = 1 << 19;
+/// For norms: adding one sum to a window costs about as much as smoothing this many units.
+pub const UNITS_SMOOTHED_PER_SUM_IN_A_WINDOW: f64 = 1.5;
 
 // The first pass for small maps.
 

@@ -4,6 +4,7 @@ use fearless_simd::dispatch;
 
 use crate::accumulator::Accumulator;
 use crate::codebook::dense::add_up;
+use crate::grouping::Groups;
 use crate::metric::Metric;
 use crate::rows::{Csr, Row, Rows, Storage};
 use crate::simd::Real;
@@ -94,23 +95,22 @@ fn sum_unit_by_unit<T: Real, Term: Fn(T) -> f64>(
     weigh: impl Fn(usize) -> (f64, Term) + Sync,
     workers: &Workers,
 ) -> (Csr, Vec<f64>) {
-    let (members, starts) = group_by_winner(winners, units);
+    let by_winner = Groups::new(winners.iter().map(|&winner| winner as usize).zip(0..), units);
     let (step, mut counts) = (units.div_ceil(8 * workers.threads), vec![0.0; units]);
     let mut parts: Vec<Csr> = (0..units.div_ceil(step)).map(|_| Csr::default()).collect();
     workers.each(
         parts.iter_mut().zip(counts.chunks_mut(step)).enumerate(),
         || Accumulator::new(rows.width),
         |sum, (task, (part, counts))| {
-            let values_of = |unit: usize| {
-                members[starts[unit]..starts[unit + 1]].iter().map(|&index| rows.get(index).values().len())
-            };
+            let values_of =
+                |unit: usize| by_winner.get(unit).iter().map(|&index| rows.get(index).values().len());
             let most_sums = |unit| values_of(unit).sum::<usize>().min(rows.width);
             if matches!(rows.storage, Storage::Csr { .. }) {
                 part.reserve((task * step..).take(counts.len()).map(most_sums).sum());
             }
             dispatch!(workers.level, _ => {
                 for (unit, count) in (task * step..).zip(counts).take_while(|_| !workers.is_cancelled()) {
-                    let members = &members[starts[unit]..starts[unit + 1]];
+                    let members = by_winner.get(unit);
                     for &index in members {
                         let (weight, term) = weigh(index);
                         sum.add(rows.get(index), term);
@@ -125,17 +125,4 @@ fn sum_unit_by_unit<T: Real, Term: Fn(T) -> f64>(
         },
     );
     (Csr::stack(parts), counts)
-}
-
-/// The rows in order of their winners, and where each unit's rows start.
-fn group_by_winner(winners: &[i64], units: usize) -> (Vec<usize>, Vec<usize>) {
-    let mut starts = vec![0; units + 2];
-    winners.iter().for_each(|&winner| starts[winner as usize + 2] += 1);
-    (2..starts.len()).for_each(|unit| starts[unit] += starts[unit - 1]);
-    let mut members = vec![0; winners.len()];
-    for (row, &winner) in winners.iter().enumerate() {
-        members[starts[winner as usize + 1]] = row;
-        starts[winner as usize + 1] += 1;
-    }
-    (members, starts)
 }

@@ -9,13 +9,14 @@ use ndarray::Axis;
 
 use super::dense::{Norms, add_up, features_per_task};
 use super::layer::{FeatureWriter, Layer, Mixing};
-use super::{Rare, rare_products};
+use super::{Rare, rare_products, window};
 use crate::by_feature::ByFeature;
 use crate::rows::Entry;
 use crate::simd::{GROUP, Real};
 use crate::table::{Table, ViewMut, slice_at_mut};
 use crate::thresholds::{
-    UNITS_PER_SUM_OF_A_RARE_FEATURE, WEIGHTS_ALWAYS_WRITTEN, WEIGHTS_PER_SUM_TO_WRITE_ALL,
+    UNITS_PER_SUM_OF_A_RARE_FEATURE, UNITS_SMOOTHED_PER_SUM_IN_A_WINDOW, WEIGHTS_ALWAYS_WRITTEN,
+    WEIGHTS_PER_SUM_TO_WRITE_ALL,
 };
 use crate::workers::Workers;
 
@@ -57,10 +58,33 @@ impl<T: Real> Index<T> {
         } else {
             index.write_frequent(layers, units, workers);
             index.norms = Norms::of(&index.written.view(), Vec::new(), workers);
-            let rare_norms = rare_products::norms(Rare { layers, index: &index }, workers);
+            let rare_norms = if index.windows_pay(layers) {
+                window::norms(layers, features, |feature| index.is_rare(feature), workers)
+            } else {
+                rare_products::norms(Rare { layers, index: &index }, workers)
+            };
             index.norms.squared.iter_mut().zip(rare_norms).for_each(|(norm, rare)| *norm += rare);
         }
         index
+    }
+
+    /// Whether writing out window after window gives the norms sooner than a smoothing for each source.
+    fn windows_pay(&self, layers: &[Layer]) -> bool {
+        let grid = layers[0].neighborhood.topology;
+        let (mut by_windows, mut by_sources) = (0.0, 0.0);
+        for (layer, mixing) in layers.iter().zip(&self.mixings) {
+            let (row_reach, column_reach) = layer.neighborhood.reach();
+            let around =
+                grid.rows.min(window::SIDE + 2 * row_reach) * grid.cols.min(window::SIDE + 2 * column_reach);
+            let active = layer.factors.iter().filter(|&&factor| factor != 0.0).count();
+            let sums_per_unit = layer.won.sums.stored() as f64 / layer.factors.len() as f64;
+            by_windows += active.min(layer.factors.len() / window::UNITS) as f64
+                * around as f64
+                * (1.0 + sums_per_unit);
+            by_sources += mixing.sources.len() as f64 * layer.factors.len() as f64;
+        }
+        let is_one_grid = layers.iter().all(|layer| layer.neighborhood.topology.cols == grid.cols);
+        is_one_grid && UNITS_SMOOTHED_PER_SUM_IN_A_WINDOW * by_windows < by_sources
     }
 
     fn write_frequent(&mut self, layers: &[Layer], units: usize, workers: &Workers) {

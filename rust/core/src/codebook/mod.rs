@@ -6,6 +6,7 @@ mod layer;
 mod plane;
 mod rare_products;
 mod unit_weights;
+pub(crate) mod window;
 
 use std::sync::OnceLock;
 
@@ -16,6 +17,7 @@ pub use plane::Plane;
 pub(crate) use rare_products::RareProducts;
 pub(crate) use unit_weights::UnitWeights;
 pub use unit_weights::write_units;
+pub use window::UNITS as WINDOW_UNITS;
 
 use crate::metric::Metric;
 use crate::simd::Real;

@@ -11,12 +11,24 @@ pub struct LeaveOneOut<'a> {
     pub totals: &'a [f64],
 }
 
+/// The cap on a row's part in a unit lets outliers and small data sets settle.
+pub const MOST_TAKEN: f64 = 0.5;
+
 impl LeaveOneOut<'_> {
+    /// A row of any weight is left out at most once.
+    #[inline(always)]
+    pub fn copies(&self, row: usize) -> f64 {
+        self.sample_weights.map_or(1.0, |weights| weights[row].min(1.0))
+    }
+
     /// `t / n_k`, at most one half.
     #[inline(always)]
     pub fn fraction(&self, row: usize, unit: usize) -> f64 {
-        let copies = self.sample_weights.map_or(1.0, |weights| weights[row].min(1.0));
-        let taken = copies * self.neighborhood.influence(self.winners[row] as usize, unit);
-        if taken == 0.0 || self.totals[unit] == 0.0 { 0.0 } else { (taken / self.totals[unit]).min(0.5) }
+        let taken = self.copies(row) * self.neighborhood.influence(self.winners[row] as usize, unit);
+        if taken == 0.0 || self.totals[unit] == 0.0 {
+            0.0
+        } else {
+            (taken / self.totals[unit]).min(MOST_TAKEN)
+        }
     }
 }

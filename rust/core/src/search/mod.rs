@@ -4,6 +4,7 @@
 //! bound cannot rule out are measured again, in `f64`. So the winner does not depend on the
 //! screen's rounding, however far from the origin the data lies.
 
+pub mod around;
 mod bounds;
 mod dots;
 mod exact;
@@ -15,6 +16,7 @@ mod select;
 mod strategy;
 #[cfg(test)]
 mod tests;
+pub mod windows;
 
 use fearless_simd::{Simd, dispatch};
 
