@@ -113,6 +113,8 @@ FAULTS = {
         spoiling_search(lambda q: q.strategy == "rounded", other_units),
         "table",
     ),
+    "leads": ("nearest", ignoring("leads"), "text"),
+    "windows": ("nearest_windows", spoiling_result(lambda f, *_: other_distances(f)), "table"),
     "eligible": ("nearest", ignoring("eligible"), "table"),
     "leave-one-out": ("nearest", ignoring("leave_one_out"), "text"),
     "distances": ("distances", TOO_LARGE, "table"),

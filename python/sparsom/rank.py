@@ -190,7 +190,7 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         # A few rows that are repeated exactly can meet on the starting plane, and would never part.
         som = SOM(init="samples" if n_distinct <= most else "pca", random_state=rng, **shared)
         som.fit(matrix[rows], sample_weight=None if weights is None else weights[rows])
-        clustering = som._clustering(most)
+        clustering = som._clustering(most)[0]
         scores, strays = clustering.scores(), clustering.count_far_strays()
         return {
             count + strays: scores[count] for count in scores if count + strays <= most

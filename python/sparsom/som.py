@@ -11,24 +11,23 @@ import numpy as np
 from sparsom._analysis import clusters, embedding, imputation, scores, summaries
 from sparsom._analysis.ties import Ties, label_rows
 from sparsom._codebook.codebook import Codebook
+from sparsom._codebook.pyramid import overview_grids
 from sparsom._data.columns import used_columns
 from sparsom._data.layout import Layout
 from sparsom._data.sources import Source, check_source
 from sparsom._data.training_set import TrainingSet
 from sparsom._data.validation import check_data, check_sample_weight
 from sparsom._estimators.base import NetworkEstimator, draft_of, revising, run_epochs
-from sparsom._estimators.settings import OWN_ROWS_RADIUS, MapSettings
+from sparsom._estimators.beginning import begin
+from sparsom._estimators.settings import MapSettings
 from sparsom._estimators.storage import require_indices
 from sparsom._metric import metric_named
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import joined
-from sparsom._training.batch import batch_epochs
-from sparsom._training.online import online_epochs
-from sparsom._training.plan import Plan
-from sparsom._training.start import Start, checked_weights, holding
+from sparsom._training.start import checked_weights, holding
 from sparsom._training.stream import Chunk, Continued
-from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer, Trainer, finished
-from sparsom._types import Array, Data, Indices, Matrix
+from sparsom._training.trainer import finished
+from sparsom._types import Array, Data, Indices
 from sparsom.grid import Grid
 
 #: When ``partial_fit`` continues a map from ``from_codebook``, each unit counts as this many rows.
@@ -41,7 +40,7 @@ class SOM(NetworkEstimator, MapSettings):
     Parameters
     ----------
     shape : (rows, cols) or "auto"
-        The grid. "auto" is about ``5 sqrt(N)`` units, with a codebook of at most 1 GiB.
+        The grid. "auto" is about ``5 sqrt(N)`` units, and at most 1 GiB of dense weights.
     algorithm : "batch" or "online"
         Update all units once an epoch, or after every row.
     epochs : int
@@ -66,6 +65,13 @@ class SOM(NetworkEstimator, MapSettings):
         The starting weights.
     leave_one_out : bool
         Batch only. Measure each row against the units as they would be without it.
+    coarse_to_fine : bool or "auto"
+        Batch only. While the radius is wide, train a coarser grid on a sample of the rows; and on
+        a large grid, search only around each row's nearest units. "auto" does so where it saves
+        time, unless ``radius`` or an array as ``init`` is given.
+    search : "exact" or "approximate"
+        With "approximate", ``labels_``, ``predict`` and the scores of a map of many thousands of
+        units may miss the nearest one, and take a time that hardly grows with the map.
     shuffle : bool
         Online only. Show the rows in a new random order every epoch.
     backend : "rust" or "numpy"
@@ -121,7 +127,7 @@ class SOM(NetworkEstimator, MapSettings):
     def from_codebook(cls, codebook: Data, shape: tuple[int, int], **parameters: Any) -> Self:
         """A fitted map with these weights: one row for each unit, row by row of the grid."""
         som = cls(check.grid_shape(shape), **parameters)
-        som.grid_ = grid = som._make_grid(0, 0)
+        som.grid_ = grid = som._make_grid()
         som._make_plan(grid)
         if np.ndim(codebook) == 3 and np.shape(codebook)[:2] == som.shape:
             codebook = np.reshape(codebook, (grid.n_units, -1))
@@ -153,15 +159,19 @@ class SOM(NetworkEstimator, MapSettings):
             weights = check_sample_weight(sample_weight, source.shape[0])
             given, more_columns = som._given_start(source.shape[1])
             data = TrainingSet.survey(source, weights, metric, more_columns=more_columns)
-            bytes_per_unit = len(data.layout.columns) * data.layout.dtype.itemsize
-            som.grid_ = som._make_grid(max(data.n_not_blank, 1), bytes_per_unit)
+            som.grid_ = som._make_grid(data)
             plan = som._make_plan(som.grid_)
-            trainer, epochs = som._begin(data, plan, given)
+            trainer, epochs, snapshot = begin(som, data, plan, given, som._backend_for(source))
             if callback is not None:
-                epochs = som._reporting(epochs, trainer, data, callback)
+                epochs = som._reporting(epochs, snapshot, data, callback)
             history = run_epochs(epochs, plan.epochs, som.verbose)
             som._adopt(trainer.finish(), data, history)
         return self
+
+    def _fitted(self, source: Source | None = None) -> Codebook:
+        search = check.choice("search", self.search, "exact", "approximate")
+        codebook = super()._fitted(source)
+        return replace(codebook, grid=self.grid_, approximate=search == "approximate")
 
     def _training_source(self, X: Data, reset: bool) -> Source:
         source = check_source(self, X, reset=reset)
@@ -169,32 +179,10 @@ class SOM(NetworkEstimator, MapSettings):
             source.blocks()  # a cluster refuses before any work is done
         return source
 
-    def _begin(
-        self, data: TrainingSet, plan: Plan, given: Matrix | None
-    ) -> tuple[Trainer, Iterator[float]]:
-        """A trainer that holds the starting weights, and the epochs that are to come."""
-        rng, backend = check.generator(self.random_state), self._backend_for(data.source)
-        form = Form.of_batch_map(data, self.grid_.n_units)
-        wants_sparse = form is Form.SPARSE and self.algorithm == "batch"
-        start = Start(data, self.grid_, metric_named(self.metric), rng, wants_sparse)
-        if given is not None:
-            weights = start.given(checked_weights(given, self.grid_.n_units, data.layout, "init"))
-        elif self._may_start_on_centers() and (centers := start.centers()) is not None:
-            weights, plan = centers, replace(plan, radius=OWN_ROWS_RADIUS)
-        elif check.choice("init", self.init, "pca", "samples", "uniform") == "pca":
-            weights = start.pca(backend)
-        else:
-            weights = start.samples() if self.init == "samples" else start.uniform()
-        if self.algorithm == "batch":
-            batch = BatchTrainer(weights, data.layout, backend, form)
-            return batch, batch_epochs(batch, data, plan)
-        online = OnlineTrainer(weights, data.layout, backend)
-        return online, online_epochs(online, data, plan, rng)
-
     def _reporting(
         self,
         epochs: Iterator[float],
-        trainer: Trainer,
+        snapshot: Callable[[int], Codebook],
         data: TrainingSet,
         callback: Callable[[int, Self], object],
     ) -> Iterator[float]:
@@ -202,7 +190,7 @@ class SOM(NetworkEstimator, MapSettings):
         for error in epochs:
             history.append(error)
             so_far = draft_of(self)
-            so_far._adopt(trainer.snapshot(), data, np.array(history))
+            so_far._adopt(snapshot(len(history) - 1), data, np.array(history))
             callback(len(history), so_far)
             yield error
 
@@ -217,7 +205,7 @@ class SOM(NetworkEstimator, MapSettings):
 
     def _label(self, codebook: Codebook, data: TrainingSet) -> Ties:
         self._codebook, self.blank_rows_ = codebook, data.blank_rows
-        self.labels_, ties = label_rows(codebook, data)
+        self.labels_, ties = label_rows(self._fitted(data.source), self.grid_, data)
         return ties
 
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
@@ -263,9 +251,10 @@ class SOM(NetworkEstimator, MapSettings):
         require_indices(self.blank_rows_, len(self.labels_), "blank rows")
         if self._ties is not None:
             self._ties = units, distances, rows = Ties(*self._ties)
-            require_indices(units.ravel(), self.grid_.n_units, "ties")
+            n_pools = overview_grids(self.grid_)[-1].n_units
+            require_indices(units.ravel(), n_pools, "ties")
             fit = units.ndim == 2 and distances.shape == units.shape
-            if not (fit and rows.shape == self.memory_.shape and np.isfinite(distances).all()):
+            if not (fit and rows.shape == (n_pools,) and np.isfinite(distances).all()):
                 raise ValueError("its ties do not fit its map")
 
     def topographic_error(self, X: Data) -> float:
@@ -327,25 +316,26 @@ class SOM(NetworkEstimator, MapSettings):
         to 40. A cluster need not be connected on the grid. Blank rows belong to none, though
         ``predict`` puts them at unit 0.
         """
-        if isinstance(n_clusters, str) and n_clusters == "auto":
-            clustering = self._clustering(clusters.MOST_AUTOMATIC)
-            return clustering.labels(clusters.best_count(clustering.scores()))
-        count = check.count("n_clusters", n_clusters, self._fitted().n_units)
-        clustering = self._clustering(max(count, clusters.MOST_AUTOMATIC))
-        if count > clustering.most_possible:
+        is_auto = isinstance(n_clusters, str) and n_clusters == "auto"
+        count = 1 if is_auto else check.count("n_clusters", n_clusters, self._fitted().n_units)
+        clustering, pools = self._clustering(max(count, clusters.MOST_AUTOMATIC))
+        if is_auto:
+            count = clusters.best_count(clustering.scores())
+        elif count > clustering.most_possible:
             warnings.warn(
                 f"There are {clustering.most_possible} clusters and not {count}, as no more units "
                 "have rows.",
                 stacklevel=2,
             )
-        return clustering.labels(min(count, clustering.most_possible))
+        return clustering.labels(min(count, clustering.most_possible))[pools]
 
-    def _clustering(self, most: int) -> clusters.Clustering:
-        codebook = self._fitted()
+    def _clustering(self, most: int) -> tuple[clusters.Clustering, Indices]:
+        """That of the map's overview, and each unit's place in it."""
+        codebook, pools = self._fitted().overview(self.grid_)
         # A map without ties knows its units' rows only if labels_ covers all that it has seen.
-        rows = self.hits().ravel() if len(self.labels_) == self.n_rows_seen_ else np.zeros(0)
-        rows = rows.astype(np.float64) if rows.any() else np.ones(codebook.n_units)
-        return clusters.Clustering(codebook, self._ties, rows, most)
+        hits = self.hits().ravel() if len(self.labels_) == self.n_rows_seen_ else np.zeros(0)
+        rows = np.bincount(pools, hits if hits.any() else None).astype(np.float64)
+        return clusters.Clustering(codebook, self._ties, rows, most), pools
 
     def impute(self, X: Data) -> Data:
         """A copy of ``X`` with each NaN filled from the nearest units, but in unseen columns."""

@@ -9,13 +9,16 @@ from sklearn.base import clone
 from sparsom._backends.checked_backend import CheckedBackend
 from sparsom._backends.choice import choose_backend
 from sparsom._backends.rust_backend import simd_level
-from sparsom._backends.structures import Query
+from sparsom._backends.structures import WINDOW_SIDE, Leads, Query
+from sparsom._backends.weights import DenseWeights
+from sparsom._codebook import projection
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.validation import check_matrix, check_sample_weight
 from sparsom._estimators.settings import MapSettings
 from sparsom._native import search_strategies
 from sparsom._support import parameters as check
 from sparsom._types import Data, Matrix
+from sparsom.grid import Grid
 from sparsom.similarity import MinSimilarity
 from sparsom.som import SOM
 
@@ -78,11 +81,22 @@ def verify(
     else:
         _ask_everything(estimator._fitted(), some)
     if isinstance(estimator, SOM):
+        _ask_around_leads(estimator._fitted(), estimator.grid_, some)
         estimator.partial_fit(some)
     findings, tolerance = checked.findings, TOLERANCES[np.dtype(matrix.dtype).name]
     is_wrong = findings.wrong_winners or findings.wrong_distances
     passed = bool(findings.largest_difference <= tolerance) and not is_wrong
     return Verification(passed, simd_level(), matrix.shape[0], tolerance, **asdict(findings))
+
+
+def _ask_around_leads(codebook: Codebook, grid: Grid, matrix: Matrix) -> None:
+    """So few rows are seldom trained or searched that way, though all of the data may be."""
+    if min(grid.rows, grid.cols) >= WINDOW_SIDE:
+        rows = codebook.layout.rows(matrix)
+        leads = np.random.default_rng(0).integers(grid.n_units, size=(len(rows), 3))
+        codebook.search(rows, Query(_UNITS_ASKED, leads=Leads(grid, leads)))
+        if isinstance(weights := codebook.weights, DenseWeights):
+            projection.search(weights, grid, rows, Query(), codebook.backend)
 
 
 def _ask_everything(codebook: Codebook, matrix: Matrix) -> None:

@@ -14,8 +14,9 @@ from sparsom._backends.structures import Query
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.rows import Rows
 from sparsom._data.training_set import TrainingSet
-from sparsom._support.arithmetic import inverse, joined
+from sparsom._support.arithmetic import evenly_spread, inverse, joined
 from sparsom._types import Array, Indices, Matrix
+from sparsom.grid import Grid
 
 #: A row remembers this many units, and is shared among the first few of them that have rows.
 _UNITS_FOUND, _UNITS_SHARING = 6, 5
@@ -28,8 +29,6 @@ _OWN_ROWS_IGNORED, _OWN_SHARE_IGNORED = 8, 0.9
 _WIDTH_PER_SPREAD, _WIDTH_PER_GAP = 2, 0.15
 #: Up to this many times as many rows as are kept, one search finds every row's runners-up.
 _SEARCHED_WHOLE = 3
-#: 2^32 over the golden ratio. Its multiples, wrapping round, fill the range evenly.
-_GOLDEN_STEP = np.uint32(2654435769)
 
 
 class Ties(NamedTuple):
@@ -49,22 +48,31 @@ class Ties(NamedTuple):
         return np.where(np.bincount(self.units[:, 0], minlength=len(self.rows)), self.rows, 0)
 
 
-def label_rows(codebook: Codebook, data: TrainingSet) -> tuple[Indices, Ties]:
-    """Each row's winner and the ties, from one pass over the rows."""
-    quota = max(_ROWS_PER_UNIT / (len(data.starts) - 1), 2)
-    found = data.source.map(partial(_label_block, codebook, quota), data.weights_by_block())
+def label_rows(codebook: Codebook, grid: Grid, data: TrainingSet) -> tuple[Indices, Ties]:
+    """Each row's winner, and the ties among the units of the map's overview, from one pass."""
+    quota, (pooled, pools) = (
+        max(_ROWS_PER_UNIT / (len(data.starts) - 1), 2),
+        codebook.overview(grid),
+    )
+    label = partial(_label_block, codebook, pooled, pools, quota)
+    found = data.source.map(label, data.weights_by_block())
     labels, units, distances = (joined(list(parts)) for parts in zip(*found, strict=True))
-    rows = np.bincount(labels, data.sample_weight, codebook.n_units)
+    rows = np.bincount(pools[labels], data.sample_weight, pooled.n_units)
     return labels, Ties(units, distances, rows * (data.n_weighted / data.total_weight))
 
 
 def _label_block(
-    codebook: Codebook, quota: float, rows: Rows, sample_weight: Array | None
+    codebook: Codebook,
+    pooled: Codebook,
+    pools: Indices,
+    quota: float,
+    rows: Rows,
+    sample_weight: Array | None,
 ) -> tuple[Indices, Indices, Array]:
-    n_units, backend = codebook.n_units, codebook.backend
+    n_units = pooled.n_units
     query = Query(min(_UNITS_FOUND, n_units))
-    if len(rows) <= _SEARCHED_WHOLE * quota * n_units:
-        distances, units, _ = backend.nearest(codebook.weights, rows, query)
+    if n_units == codebook.n_units and len(rows) <= _SEARCHED_WHOLE * quota * n_units:
+        distances, units, _ = codebook.search(rows, query)
         winners = units[:, 0].copy()
         if sample_weight is not None or len(rows) > quota * n_units:
             picked = _some_of_each_unit(winners, sample_weight, quota)
@@ -72,8 +80,8 @@ def _label_block(
     else:
         # Runners-up cost more than a winner does, so among many rows only the kept ones get them.
         winners = codebook.winners_of_rows(rows)
-        picked = _some_of_each_unit(winners, sample_weight, quota)
-        distances, units, _ = backend.nearest(codebook.weights, rows.take(picked), query)
+        picked = _some_of_each_unit(pools[winners], sample_weight, quota)
+        distances, units, _ = pooled.search(rows.take(picked), query)
     return winners, units.astype(np.min_scalar_type(n_units)), distances.astype(codebook.dtype)
 
 
@@ -82,8 +90,7 @@ def _some_of_each_unit(winners: Indices, sample_weight: Array | None, quota: flo
     rows = None if sample_weight is None else np.flatnonzero(sample_weight)
     winners = winners if rows is None else winners[rows]
     limits = ((quota * inverse(np.bincount(winners))).clip(max=1) * (2**32 - 1)).astype(np.uint32)
-    spread = np.arange(len(winners), dtype=np.uint32) * _GOLDEN_STEP
-    picked = np.flatnonzero(spread <= limits.take(winners))
+    picked = np.flatnonzero(evenly_spread(len(winners)) <= limits.take(winners))
     return picked if rows is None else rows[picked]
 
 

@@ -1,15 +1,17 @@
 """The weights of a network, in either form, behind one interface."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparsom._backends.seam import Backend
-from sparsom._backends.structures import Query
+from sparsom._backends.structures import Found, Query
 from sparsom._backends.weights import DenseWeights, Weights
+from sparsom._codebook import projection
+from sparsom._codebook.pyramid import descend, overview
 from sparsom._data.blanks import blank_rows
 from sparsom._data.layout import Layout
 from sparsom._data.rows import Rows, squared_lengths
@@ -18,6 +20,7 @@ from sparsom._metric import Metric
 from sparsom._support.arithmetic import joined, slices
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Indices, Matrix
+from sparsom.grid import Grid
 
 #: The sparse form is written out this many weights at a time.
 _WEIGHTS_AT_ONCE = 1 << 22
@@ -31,9 +34,12 @@ class Codebook:
     weights: Weights
     layout: Layout
     backend: Backend
+    #: A map's grid lets searches of a large one skip most of it, and be approximate if they may.
+    grid: Grid | None = None
+    approximate: bool = False
 
     def using(self, backend: Backend) -> "Codebook":
-        return Codebook(self.weights, self.layout, backend)
+        return replace(self, backend=backend)
 
     @property
     def n_units(self) -> int:
@@ -54,13 +60,32 @@ class Codebook:
             isinstance(self.weights, DenseWeights) and self.weights.n_features == self.layout.width
         )
 
+    def search(self, rows: Rows, query: Query) -> Found:
+        weights, grid = self.weights, self.grid
+        if grid is not None and self.approximate:
+            return descend(weights, grid, rows, query, self.backend)
+        if (
+            grid is not None
+            and isinstance(weights, DenseWeights)
+            and projection.suits(weights, grid, rows, query)
+        ):
+            return projection.search(weights, grid, rows, query, self.backend)
+        return self.backend.nearest(weights, rows, query)
+
+    def overview(self, grid: Grid) -> tuple["Codebook", Indices]:
+        """A huge map with its units pooled, or else the map itself; and each unit's pool."""
+        weights, pools = overview(self.weights, grid)
+        return self if weights is self.weights else Codebook(
+            weights, self.layout, self.backend
+        ), pools
+
     # Searches, each on one block of users' rows.
 
     def winners(self, matrix: Matrix) -> Indices:
         return self.winners_of_rows(self.layout.rows(matrix))
 
     def winners_of_rows(self, rows: Rows) -> Indices:
-        return self.backend.nearest(self.weights, rows, Query()).units[:, 0]
+        return self.search(rows, Query()).units[:, 0]
 
     def counted_winners(self, matrix: Matrix) -> Indices:
         """With -1 for the blank rows."""
@@ -73,7 +98,7 @@ class Codebook:
     ) -> tuple[Array, Indices]:
         """``(distances, units)`` of each row's nearest eligible units, nearest first."""
         rows, outside = self.layout.split(matrix)
-        found = self.backend.nearest(self.weights, rows, Query(count, True, eligible))
+        found = self.search(rows, Query(count, True, eligible))
         return self._add_outside(found.distances, rows, outside), found.units
 
     def nearest_in(

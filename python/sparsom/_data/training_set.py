@@ -1,7 +1,7 @@
 """A source of rows, with their weights and what one pass over them has shown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -11,11 +11,11 @@ from scipy import sparse
 from sparsom._data.blanks import blank_columns, blank_rows
 from sparsom._data.columns import SPARSE_BELOW_DENSITY, used_columns
 from sparsom._data.layout import Layout
-from sparsom._data.rows import SPARSE_KERNEL_DENSITY, density, to_dense
-from sparsom._data.sources import Source
+from sparsom._data.rows import SPARSE_KERNEL_DENSITY, Rows, density, to_dense
+from sparsom._data.sources import InMemory, Source, unchanged
 from sparsom._data.validation import float_type
 from sparsom._metric import Metric
-from sparsom._support.arithmetic import joined
+from sparsom._support.arithmetic import evenly_spread, joined
 from sparsom._types import Array, Indices, Matrix
 
 
@@ -119,6 +119,30 @@ class TrainingSet:
         parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         return [part - start for part, start in zip(parts, self.starts, strict=False)]
 
+    def sample(self, share: float) -> "Sample":
+        """About this share of the rows, in memory. A larger share has all rows of a smaller one.
+
+        Heavy rows are the likelier to be in it, and weigh the less for that.
+        """
+        if share >= 1:
+            return Sample(self)
+        weights, chances = self.sample_weight, np.array(share)
+        if weights is not None:
+            chances = np.minimum(weights * (share * self.n_weighted / self.total_weight), 1)
+        rows = np.flatnonzero(evenly_spread(self.n_rows) < chances * 2**32)
+        matrix = self.source.with_rows(self.by_block(rows), unchanged)
+        data = replace(
+            self,
+            source=InMemory(Rows.of(matrix, self.layout.dtype), matrix),
+            sample_weight=None
+            if weights is None
+            else weights[rows] * share / np.take(chances, rows),
+            starts=np.array([0, len(rows)]),
+            n_values=self.n_values * len(rows) / self.n_rows,
+            blank_rows=np.arange(0),
+        )
+        return Sample(data, share, rows)
+
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Indices, Array]:
         """Up to ``count`` rows that have weight, ascending, and their weights."""
         weights = self.sample_weight
@@ -129,6 +153,13 @@ class TrainingSet:
     def with_rows(self, picked: Indices, function: Callable[[Matrix], Any]) -> Any:
         """``function`` of these rows in float64, wherever they are."""
         return self.source.with_rows(self.by_block(picked), partial(_on_sample, function))
+
+
+class Sample(NamedTuple):
+    data: TrainingSet
+    share: float = 1.0
+    #: Their numbers in the whole, or None for all of them.
+    rows: Indices | None = None
 
 
 def _on_sample(function: Callable[[Matrix], Any], sample: Matrix) -> Any:

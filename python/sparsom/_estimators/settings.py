@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from sparsom._data.training_set import TrainingSet
 from sparsom._support import parameters as check
+from sparsom._training import stages
 from sparsom._training.plan import MOST_EPOCHS, Plan, Schedule
 from sparsom._types import Data
 from sparsom.grid import Grid, Neighborhood
 
-#: ``shape="auto"`` keeps the codebook below this. It is fixed, so that every machine agrees.
+#: ``shape="auto"`` keeps dense weights below this. It is fixed, so that every machine agrees.
 AUTO_SHAPE_BYTES = 2**30
 END_RADIUS = 1.5
 #: It reaches no neighbour, so each unit is the mean of its own rows.
@@ -34,6 +36,8 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         metric: str = "euclidean",
         init: str | Data = "pca",
         leave_one_out: bool = True,
+        coarse_to_fine: bool | str = "auto",
+        search: str = "exact",
         shuffle: bool = True,
         backend: str = "rust",
         n_threads: int | None = None,
@@ -53,6 +57,8 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         self.metric = metric
         self.init = init
         self.leave_one_out = leave_one_out
+        self.coarse_to_fine = coarse_to_fine
+        self.search = search
         self.shuffle = shuffle
         self.backend = backend
         self.n_threads = n_threads
@@ -68,14 +74,18 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         """Those that a ``SOM`` takes."""
         return {name: getattr(self, name) for name in MapSettings._get_param_names()}
 
-    def _make_grid(self, n_rows: int, bytes_per_unit: int) -> Grid:
+    def _make_grid(self, data: TrainingSet | None = None) -> Grid:
+        """Only ``shape="auto"`` needs the data."""
         hexagonal = check.choice("grid", self.grid, "rect", "hex") == "hex"
         toroidal = check.flag("toroidal", self.toroidal)
-        if not (isinstance(self.shape, str) and self.shape == "auto"):
+        if data is None or not (isinstance(self.shape, str) and self.shape == "auto"):
             return Grid(*check.grid_shape(self.shape), hexagonal, toroidal)
         if not isinstance(self.init, str):
             raise ValueError("With an array as init, give the shape too.")
-        n_units = min(5 * np.sqrt(n_rows), AUTO_SHAPE_BYTES / bytes_per_unit)
+        n_units, layout = 5 * np.sqrt(max(data.n_not_blank, 1)), data.layout
+        is_uniform = self.init == "uniform"
+        if is_uniform or self.algorithm != "batch" or not data.is_sparse:  # the weights are dense
+            n_units = min(n_units, AUTO_SHAPE_BYTES / (len(layout.columns) * layout.dtype.itemsize))
         step = 2 if hexagonal and toroidal else 1
         rows = step * max(round(np.sqrt(0.75 * n_units) / step), 1)
         return Grid(rows, max(int(n_units / rows), 1), hexagonal, toroidal)
@@ -85,8 +95,21 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         is_pca = isinstance(self.init, str) and self.init == "pca"
         return is_pca and self.radius is None and self.algorithm == "batch"
 
+    def _make_stages(self, plan: Plan, data: TrainingSet) -> list[stages.Stage]:
+        """The epochs of batch training."""
+        wanted = self.coarse_to_fine
+        if isinstance(wanted, str):
+            is_ours = isinstance(self.init, str) and self.radius is None
+            wanted = is_ours and stages.pays(plan.neighborhood.grid, data)
+        return stages.coarse_to_fine_stages(plan, data) if wanted else stages.plain_stages(plan)
+
     def _make_plan(self, grid: Grid) -> Plan:
         check.choice("algorithm", self.algorithm, "batch", "online")
+        check.choice("search", self.search, "exact", "approximate")
+        if isinstance(self.coarse_to_fine, str):
+            check.choice("coarse_to_fine", self.coarse_to_fine, "auto")
+        elif check.flag("coarse_to_fine", self.coarse_to_fine) and self.algorithm != "batch":
+            raise ValueError("coarse_to_fine=True needs algorithm='batch'.")
         decay = check.choice("radius_decay", self.radius_decay, "linear", "exponential")
         bubble = check.choice("neighborhood", self.neighborhood, "gaussian", "bubble") == "bubble"
         radius = self.radius

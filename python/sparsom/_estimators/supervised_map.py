@@ -75,8 +75,7 @@ def train_supervised(
         return SupervisedMap(som, data, som.fit(source, sample_weight=weights).labels_)
 
     layout = data.layout
-    bytes_per_unit = len(layout.columns) * layout.dtype.itemsize
-    som.grid_ = grid = som._make_grid(max(data.n_not_blank, 1), bytes_per_unit)
+    som.grid_ = grid = som._make_grid(data)
     joint = draft_of(som).set_params(shape=(grid.rows, grid.cols))
     if given is not None:
         start = as_trained(checked_weights(given, grid.n_units, layout, "init"), metric)

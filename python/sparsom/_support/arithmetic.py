@@ -6,6 +6,9 @@ import numpy as np
 
 from sparsom._types import Array
 
+#: 2^32 over the golden ratio.
+_GOLDEN_STEP = np.uint32(2654435769)
+
 
 def inverse(values: Array) -> Array:
     """``1 / values``, and 0 where there is nothing to divide by."""
@@ -16,6 +19,11 @@ def inverse(values: Array) -> Array:
 def slices(length: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def evenly_spread(count: int, first: int = 0) -> Array:
+    """Numbers below 2^32. Those of any stretch, or of every n-th place, fill that range evenly."""
+    return np.arange(first, first + count).astype(np.uint32) * _GOLDEN_STEP
 
 
 def or_none(values: Array, is_kept: Array) -> Array:

@@ -13,9 +13,11 @@ from sparsom._backends.seam import Backend
 from sparsom._backends.structures import Reach, UnitSums
 from sparsom._backends.weights import Layer, Plane, SparseWeights, Weights
 from sparsom._codebook.codebook import Codebook
+from sparsom._codebook.pyramid import regrouped
 from sparsom._data.rows import scale_rows
 from sparsom._native import FAINT
 from sparsom._support.arithmetic import inverse
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Indices, Matrix
 from sparsom.grid import Grid, Neighborhood
 
@@ -66,7 +68,9 @@ def updated(old: Codebook, won: UnitSums, reach: Reach, totals: Array) -> Sparse
     layers = [Layer(won, reach, reached.astype(np.float64))]
     if won.gaps.nnz or not reached.all():
         # Like the dense update, this keeps weights as the metric scales them.
-        scales = old.metric.scales(old.norms())
+        scales = (
+            old.metric.scales(old.norms()) if old.metric.has_unit_length else np.ones(len(totals))
+        )
         to_write = ~reached
         if isinstance(old.weights, SparseWeights) and to_write.any():
             staying, to_write = _layers_to_keep(old.weights, scales * to_write, old.backend)
@@ -81,6 +85,47 @@ def updated(old: Codebook, won: UnitSums, reach: Reach, totals: Array) -> Sparse
     )
 
 
+def inherited(
+    coarse: Codebook, parents: Indices, unreached: Array, won: UnitSums, reach: Reach
+) -> SparseWeights:
+    """On the grid of this update, each unit as its parent, where the update will keep a weight."""
+    weights, backend = coarse.weights, coarse.backend
+    assert isinstance(weights, SparseWeights)
+    needed = np.bincount(parents[unreached], minlength=coarse.n_units) > 0
+    written = _rows_of(_written(weights, needed, backend), parents, unreached)
+    if len(features := _wholly_missed(won)):
+        if coarse.metric.has_unit_length:  # they are kept at the unit's scale, which takes all
+            features = np.arange(weights.n_features)
+        only = sparse.diags_array(np.bincount(features, minlength=weights.n_features), dtype=float)
+        some = weights.with_columns(lambda matrix: sparse.csr_array(matrix @ only).sorted_indices())
+        written += _rows_of(_written(some, np.ones_like(needed), backend), parents, ~unreached)
+    layer = explicit_layer(reach.neighborhood.grid, written)
+    return SparseWeights((layer,), coarse.dtype, coarse.metric)
+
+
+def _rows_of(matrix: Matrix, parents: Indices, marked: Array) -> Matrix:
+    """A row for each unit: its parent's if it is marked, and else an empty one."""
+    size = 36 * int(np.diff(matrix.indptr)[parents[marked]].sum())
+    require_memory(size, f"The units of {len(parents):,} that no row reaches", "Use fewer units.")
+    return _among_all(matrix[parents[marked]], marked)
+
+
+def _among_all(rows: Matrix, marked: Array) -> Matrix:
+    starts = rows.indptr[np.append(0, np.cumsum(marked))]
+    return sparse.csr_array((rows.data, rows.indices, starts), shape=(len(marked), rows.shape[1]))
+
+
+def stretched(coarse: SparseWeights, whole: Grid) -> SparseWeights:
+    """The same sums at their places on a finer grid, with a radius that has grown with it."""
+    layers = []
+    for won, (around, radius), factors in coarse.layers:
+        grid = around.grid
+        reach = Reach(replace(around, grid=whole), max(radius, 0.5) * whole.cols / grid.cols)
+        moved = regrouped(won, grid.units_on(whole), whole.n_units)
+        layers.append(Layer(moved, reach, factors[whole.units_on(grid)]))
+    return replace(coarse, layers=tuple(layers))
+
+
 def _written(weights: Weights, marked: Array, backend: Backend) -> Matrix:
     """``(units, features)``, with the weights of the marked units."""
     units, shape = np.flatnonzero(marked), (weights.n_units, weights.n_features)
@@ -90,8 +135,7 @@ def _written(weights: Weights, marked: Array, backend: Backend) -> Matrix:
         found = backend.unit_weights(weights, units)
     else:
         found = sparse.csr_array(weights.by_unit[units], dtype=np.float64)
-    starts = found.indptr[np.append(0, np.cumsum(marked))]
-    return sparse.csr_array((found.data, found.indices, starts), shape=shape)
+    return _among_all(found, marked)
 
 
 def _count_in_reach(values: Array, reach: Reach, backend: Backend) -> Array:
@@ -121,10 +165,15 @@ def _layers_to_keep(
     return layers, (scales != 0) & ~stay
 
 
+def _wholly_missed(won: UnitSums) -> Indices:
+    """The features that all rows of some unit miss."""
+    units, features = won.gaps.tocoo().coords
+    return np.unique(features[won.gaps.data >= won.counts[units]])
+
+
 def _kept_in_gaps(old: Codebook, won: UnitSums, reach: Reach, reached: Array) -> Matrix:
     """The old weights of units that rows reach, in features which all those rows miss."""
-    units_of_gaps, features_of_gaps = won.gaps.tocoo().coords
-    features: Indices = np.unique(features_of_gaps[won.gaps.data >= won.counts[units_of_gaps]])
+    features = _wholly_missed(won)
     kept, gaps = sparse.csr_array(won.gaps.shape), sparse.csr_array(won.gaps[:, features].T)
     for part, weights in old.feature_blocks(features):
         totals = old.backend.smooth((won.counts - gaps[part].toarray()).clip(0), reach)

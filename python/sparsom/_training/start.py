@@ -8,7 +8,6 @@ from scipy import sparse
 
 from sparsom._backends.seam import Backend
 from sparsom._backends.weights import (
-    WORKING_BYTES_PER_UNIT,
     DenseWeights,
     Plane,
     SparseWeights,
@@ -69,11 +68,6 @@ class Start:
     metric: Metric
     rng: np.random.Generator
     wants_sparse: bool
-
-    def __post_init__(self) -> None:
-        n_units = self.grid.n_units
-        what = f"A map of {n_units:,} units"
-        require_memory(n_units * WORKING_BYTES_PER_UNIT, what, "Use fewer units.")
 
     def given(self, by_unit: Matrix) -> Weights:
         dtype, share = self.data.layout.dtype, by_unit.shape[1] / self.data.layout.width

@@ -8,18 +8,21 @@ import numpy as np
 
 from sparsom._backends.seam import Backend
 from sparsom._backends.structures import Reach, Steps, UnitSums, Update
-from sparsom._backends.weights import DenseWeights, Weights
+from sparsom._backends.weights import DenseWeights, SparseWeights, Weights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.layout import Layout
 from sparsom._data.rows import Rows
 from sparsom._data.training_set import TrainingSet
+from sparsom._support.arithmetic import slices
 from sparsom._training import layers
-from sparsom._types import Array
+from sparsom._types import Array, Indices
+from sparsom.grid import Grid
 
 #: Dense weights count as small up to this many for each non-zero of the data.
 _WEIGHTS_PER_VALUE = 4
 #: If more units than this share keep a dense start, the sparse form would be the larger one.
 _DENSE_SHARE_KEPT = 0.3
+_VALUES_AT_ONCE = 1 << 20
 
 
 class Trainer(ABC):
@@ -79,13 +82,42 @@ class BatchTrainer(Trainer):
         self._hold(weights if weights.plane is None else replace(weights, plane=None))
         return totals
 
+    def refine(self, coarse: Grid, won: UnitSums, reach: Reach) -> None:
+        """Move to the finer grid of this update. A unit starts as the coarse one at its place.
+
+        Only the weights that the update will leave as they are get written.
+        """
+        weights, parents = self._weights, reach.neighborhood.grid.units_on(coarse)
+        unreached = layers.totals_of(won, reach, self._backend) == 0
+        if isinstance(weights, SparseWeights):
+            self._hold(layers.inherited(self.current, parents, unreached, won, reach))
+        else:
+            units = np.flatnonzero(unreached | bool(won.gaps.nnz))
+            self._hold(_inherited(weights, parents, units))
+
     def snapshot(self) -> Codebook:
         weights = self._weights
         copy = weights.copy() if isinstance(weights, DenseWeights) else weights
         return finished(copy, self._layout, self._backend)
 
+    def enlarged(self, coarse: Grid, whole: Grid) -> Codebook:
+        """A snapshot on the whole grid, while training is still on a coarse one."""
+        weights: Weights = self._weights
+        if isinstance(weights, SparseWeights):
+            weights = layers.stretched(weights, whole)
+        else:
+            weights = _inherited(weights, whole.units_on(coarse), np.arange(whole.n_units))
+        return finished(weights, self._layout, self._backend)
+
     def finish(self) -> Codebook:
         return finished(self._weights, self._layout, self._backend)
+
+
+def _inherited(coarse: DenseWeights, parents: Indices, units: Indices) -> DenseWeights:
+    fine = DenseWeights.zeros(len(parents), coarse.n_features, coarse.dtype, coarse.metric)
+    for part in slices(coarse.n_features if len(units) else 0, _VALUES_AT_ONCE // len(parents)):
+        fine.by_feature[part, units] = coarse.by_feature[part].take(parents[units], axis=1)
+    return fine
 
 
 class OnlineTrainer(Trainer):
