@@ -1,7 +1,7 @@
 """Runs the Rust kernels."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -29,12 +29,15 @@ from sparsom._backends.weights import (
 )
 from sparsom._data.rows import NativeRows, Rows, aligned, native_rows
 from sparsom._metric import Metric
+from sparsom._support.arithmetic import slices
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Indices, Matrix
 
 _BEST_SIMD = _native.simd_levels()[0]
 #: To search the sparse form, the kernels write out at most this many weights for each sum.
 _WEIGHTS_PER_SUM = 16
+#: Online steps in float64 copy this many rows at a time.
+_WIDENED_ROWS = 2048
 
 
 def simd_level() -> str:
@@ -169,10 +172,27 @@ class RustOnlineRun:
         self._backend, self._stored, self._trainer = backend, weights, _native.OnlineTrainer()
 
     def take_steps(self, rows: Rows, steps: Steps) -> float:
+        if steps.widened:
+            return self._take_in_float64(rows, steps._replace(widened=False))
         return self._trainer.take_steps(self._backend, self._stored, rows.native, steps)
 
     def write_true_weights(self, weights: DenseWeights) -> None:
         self._trainer.write_true_weights(self._backend, weights)
+
+    def _take_in_float64(self, rows: Rows, steps: Steps) -> float:
+        stored, error = self._stored, 0.0
+        self.write_true_weights(stored)
+        self._trainer = _native.OnlineTrainer()
+        wide = DenseWeights.zeros(stored.n_units, stored.n_features, np.dtype("f8"), stored.metric)
+        wide.by_feature[:] = stored.by_feature
+        run = RustOnlineRun(self._backend, wide)
+        for part in slices(len(steps.order), _WIDENED_ROWS):
+            some = steps.part(np.arange(part.start, part.stop))
+            shown = replace(rows, matrix=rows.matrix[some.order].astype(wide.dtype))
+            error += run.take_steps(shown, some._replace(order=np.arange(len(shown))))
+        run.write_true_weights(wide)
+        stored.by_feature[:] = wide.by_feature
+        return error
 
 
 def require_room_for_similarities(entries: float, dtype: np.dtype[Any]) -> None:

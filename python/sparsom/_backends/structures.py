@@ -95,6 +95,10 @@ class Steps(NamedTuple):
     rule: Neighborhood | int
     #: Whether the rows need the plain form and not the rescaling one.
     plain: bool
+    #: If only their gaps and these columns need it, the kernels rescale all the rest...
+    apart: Indices | None = None
+    #: ... and may have to do that in float64.
+    widened: bool = False
 
     def part(self, steps: Indices) -> "Steps":
         return self._replace(

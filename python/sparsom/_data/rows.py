@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sparsom._data.duplicates import first_twins
 from sparsom._data.validation import as_floats
 from sparsom._metric import Metric
 from sparsom._types import Array, Indices, Matrix
@@ -168,19 +169,15 @@ def squared_lengths(matrix: Matrix) -> Array:
     return np.asarray(with_values(matrix, squares).sum(axis=1))
 
 
-def suits_expansion(rows: Rows) -> bool:
-    """Whether ``|x|^2 + |w|^2 - 2 x.w`` alone can rank the units. It cannot skip missing values,
-    and it loses the difference between rows that are very near each other for their length."""
-    if rows.has_missing:
-        return False
-    sample = rows.matrix[:: len(rows) // 64 + 1].astype(np.float64)
-    if rows.mostly_zero:
-        sample = sparse.csr_array(sample)
+def suits_expansion(sample: Matrix, dtype: np.dtype[Any]) -> bool:
+    """Whether ``|x|^2 + |w|^2 - 2 x.w`` in ``dtype`` can rank the units for rows like these few.
+    It loses the difference between rows that are very near each other for their length."""
+    if sparse.issparse(sample):
         dots = (sample @ sample.T).toarray()
     else:
-        dots = np.einsum("if,jf->ij", sample := to_dense(sample), sample)
+        dots = np.einsum("if,jf->ij", sample, sample)
     norms = dots.diagonal()
     squared = norms[:, None] + norms - 2 * dots
-    first, second = np.nonzero(squared < 1e4 * np.finfo(rows.matrix.dtype).eps * norms[:, None])
-    differ = abs(sample[first] - sample[second]).sum(axis=1) > 0
-    return len(np.unique(first[differ])) <= 0.1 * len(norms)
+    is_near = squared < 1e4 * np.finfo(dtype).eps * norms[:, None]
+    twins = first_twins(sample)
+    return bool((is_near & (twins[:, None] != twins)).any(axis=1).mean() <= 0.1)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sparsom._backends.structures import Steps
-from sparsom._data.rows import Rows, suits_expansion
+from sparsom._data.rows import Rows
 from sparsom._data.training_set import TrainingSet
 from sparsom._support.arithmetic import slices
+from sparsom._training.online_form import Form, choose_form
 from sparsom._training.plan import Plan
 from sparsom._training.trainer import OnlineTrainer
 from sparsom._types import Array, Indices
@@ -15,8 +16,6 @@ from sparsom._types import Array, Indices
 _STEPS_AT_ONCE = 1 << 18
 #: Blocks come in their order. To mix them, an epoch visits each this often.
 _VISITS = 8
-#: Up to this many dense columns, the plain form is the faster one.
-_PLAIN_WIDTH = 24
 
 #: The rates and the radii of some steps, from their numbers in the epoch and the epoch's length.
 Pace = Callable[[Array, int], tuple[Array, Array]]
@@ -41,7 +40,8 @@ class OnlinePasses:
         self, trainer: OnlineTrainer, data: TrainingSet, plan: Plan, rng: np.random.Generator
     ) -> None:
         self._trainer, self._data, self._plan, self._rng = trainer, data, plan, rng
-        self._is_plain: dict[int, bool] = {}
+        self._forms: dict[int, Form] = {}
+        self._apart: Indices | None = None
 
     def take(self, pace: Pace) -> float:
         """Show the rows once. Returns their mean distance to their winners."""
@@ -57,17 +57,17 @@ class OnlinePasses:
                     rates, radii = pace(
                         np.arange(done + part.start, done + part.stop) + 1, len(shown)
                     )
-                    steps = Steps(order[part], rates, radii, plan.rule, self._plain(index, rows))
+                    steps = Steps(order[part], rates, radii, plan.rule, *self._form(index, rows))
                     error += self._trainer.take_steps(rows, steps)
                 done += len(order)
         return error / len(shown)
 
-    def _plain(self, index: int, rows: Rows) -> bool:
-        if index not in self._is_plain:
+    def _form(self, index: int, rows: Rows) -> Form:
+        if index not in self._forms:
             rows.check_trainable()
-            narrow = not rows.mostly_zero and rows.matrix.shape[1] <= _PLAIN_WIDTH
-            self._is_plain[index] = narrow or not suits_expansion(rows)
-        return self._is_plain[index]
+            self._forms[index] = form = choose_form(rows, self._apart)
+            self._apart = self._apart if form.apart is None else form.apart
+        return self._forms[index]
 
 
 def _rows_shown(n_rows: int, sample_weight: Array | None, rng: np.random.Generator) -> Indices:

@@ -136,6 +136,8 @@ struct PySteps<'py> {
     radii: Array<'py, f64>,
     rule: PyRule,
     plain: bool,
+    #[pyo3(default)]
+    apart: Option<Array<'py, i64>>,
 }
 
 /// It must be given the same weights in every call to `take_steps`.
@@ -184,8 +186,21 @@ fn take_steps<T: Float>(
         PyRule::Ranks(count) => Rule::Ranks(*count),
         PyRule::Map(neighborhood) => Rule::Map(neighborhood.topology(units)?, sized(&given.radii, count)?),
     };
-    let steps =
-        online::Steps { rows, metric: stored.metric.get()?, units, order, rates, rule, plain: given.plain };
+    let apart = given.apart.as_ref().map_or(Ok(&[][..]), |apart| indices(apart, apart.len(), rows.width))?;
+    require(apart.is_sorted_by(|a, b| a < b), "ascending columns")?;
+    let apart: Vec<u32> = apart.iter().map(|&column| column as u32).collect();
+    let (metric, plain) = (stored.metric.get()?, given.plain && given.apart.is_none());
+    let steps = online::Steps {
+        rows,
+        metric,
+        units,
+        order,
+        rates,
+        rule,
+        plain,
+        apart: &apart,
+        has_missing: given.plain,
+    };
     let work = count.saturating_mul(rows.stored() / rows.len.max(1) + WORK_TO_ADD);
     stored.change(runner, work, |stored, workers| trainer.take_steps(stored, &steps, workers))
 }

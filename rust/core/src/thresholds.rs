@@ -68,3 +68,12 @@ pub const ROWS_PER_UNIT_FOR_CACHED_SUMS: usize = 16;
 pub const TABULATED_UNITS: usize = 64;
 /// A share of fewer multiply-adds in an online step does not pay for waking a thread.
 pub const LEAST_ONLINE_SHARE: usize = 30_000;
+/// Every step of an online run pays for each feature that any of its rows misses. So a run has at
+/// most this many such features, or one for this many values of a row.
+pub const GAPS_IN_A_RUN: usize = 16;
+pub const VALUES_PER_GAP_IN_A_RUN: usize = 8;
+
+// Similarities.
+
+/// A feature that more than one known row in this many has is written out, zeros and all.
+pub const KNOWN_ROWS_PER_USE_OF_A_FREQUENT_FEATURE: usize = 10;

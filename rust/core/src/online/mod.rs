@@ -1,5 +1,6 @@
 //! Online training: each step moves the units toward one row, `w <- (1 - b) w + b x`.
 
+mod held;
 mod plain;
 mod rescaling;
 mod rule;
@@ -26,6 +27,10 @@ pub struct Steps<'a, T> {
     pub rule: Rule<'a>,
     /// Whether the rows need the rule as written, and not the rescaling form.
     pub plain: bool,
+    /// The features, ascending, that follow the rule as written even in the rescaling form.
+    pub apart: &'a [u32],
+    /// Whether any row may miss a value.
+    pub has_missing: bool,
 }
 
 /// What online training remembers about an array of weights from one call to the next.
@@ -47,8 +52,10 @@ impl Trainer {
             self.pending = None;
             return plain::train(stored, steps, workers);
         }
-        let pending =
-            self.pending.get_or_insert_with(|| PendingScales::new(&stored.view(), steps.metric, workers));
+        if let Some(outdated) = self.pending.take_if(|pending| pending.apart != steps.apart) {
+            outdated.apply(stored, workers);
+        }
+        let pending = self.pending.get_or_insert_with(|| PendingScales::new(stored, steps, workers));
         rescaling::train(stored, pending, steps, workers)
     }
 

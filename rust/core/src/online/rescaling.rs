@@ -17,6 +17,7 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use ndarray::{Axis, s};
 
 use super::Steps;
+use super::held::Held;
 use super::rule::Puller;
 use super::run::Run;
 use super::scales::{Behind, PendingScales};
@@ -24,7 +25,7 @@ use crate::codebook::dense::scale_units;
 use crate::products::TILE;
 use crate::simd::{GROUP, Real, group_mut, lanes, load, prefetch};
 use crate::table::{Buffer, Table, ViewMut, collect, slice_at_mut};
-use crate::thresholds::{CACHED_FEATURES, LEAST_ONLINE_SHARE};
+use crate::thresholds::{CACHED_FEATURES, GAPS_IN_A_RUN, LEAST_ONLINE_SHARE, VALUES_PER_GAP_IN_A_RUN};
 use crate::workers::Workers;
 
 /// Cosine scales can also grow, which would push the stored weights toward underflow.
@@ -62,7 +63,9 @@ pub fn train<T: Real>(
     let mut as_units = Table::new(tabled, run_length, T::ZERO);
     let (mut taken, mut next) = (Run::default(), Run::default());
     let (mut taken_behind, mut next_behind) = (Vec::new(), Vec::new());
-    let mut puller = Puller::new(steps);
+    let (mut puller, mut held) = (Puller::new(steps), Held::new(padded));
+    let values_per_row = if steps.rows.mostly_zero { steps.rows.typical_nonzeros() } else { features };
+    let most_gaps = GAPS_IN_A_RUN.max(values_per_row / VALUES_PER_GAP_IN_A_RUN);
 
     let mut largest_norm = pending.norms.iter().fold(1.0, |most, &norm| norm.max(most));
     let per_row = if steps.rows.mostly_zero { steps.rows.stored() / steps.rows.len.max(1) } else { features };
@@ -73,14 +76,19 @@ pub fn train<T: Real>(
     loop {
         let paused = pending.is_stale() || workers.is_cancelled();
         let end = if paused { start } else { steps.order.len().min(start + run_length) };
-        dispatch!(workers.level, _ => next.load(steps, start..end));
+        let end = dispatch!(workers.level, _ => next.load(steps, start..end, most_gaps));
         puller.error += (end - start - next.steps.len()) as f64;
         // A smaller scale could make `z_k . x` overflow.
         largest_norm = next.steps.iter().fold(largest_norm, |most, step| step.1.max(most));
+        largest_norm = largest_norm.max(held.largest * held.largest);
         let least_scale = (largest_norm / T::HUGE).max(1e-140);
         taken_behind.clear();
-        if pending.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale)) {
+        let rescales = pending.scales.iter().any(|scale| !(least_scale..LARGEST_SCALE).contains(scale));
+        if rescales {
             pending.rescale();
+        }
+        dispatch!(workers.level, _ => held.put_back(&taken, weights, pending));
+        if rescales {
             pending.list_behind(&taken, &mut taken_behind);
         }
         pending.list_behind(&next, &mut next_behind);
@@ -111,14 +119,17 @@ pub fn train<T: Real>(
             })
         });
 
-        dispatch!(workers.level, simd => take_steps(simd, &next, (&mut dots, &gram), pending, &mut puller, &mut moves));
+        dispatch!(workers.level, simd => {
+            held.take(&next, &weights.view(), pending);
+            take_steps(simd, &next, (&mut dots, &gram), (pending, &mut held), &mut puller, &mut moves);
+        });
         std::mem::swap(&mut taken, &mut next);
         if start == end {
             if start == steps.order.len() || workers.is_cancelled() {
                 return puller.error;
             }
             pending.apply(weights, workers);
-            *pending = PendingScales::new(&weights.view(), steps.metric, workers);
+            *pending = PendingScales::new(weights, steps, workers);
         }
         start = end;
     }
@@ -161,22 +172,32 @@ fn to_factors<T: Real>(
     }
 }
 
-/// Takes the run's steps on its dot products, and on the pending scales and norms.
+/// Takes the run's steps on its dot products, the pending scales and norms, and the held features.
 #[inline(always)]
 fn take_steps<T: Real, S: Simd>(
     simd: S,
     run: &Run<T>,
     (dots, gram): (&mut Table<T>, &Table<T>),
-    pending: &mut PendingScales,
+    (pending, held): (&mut PendingScales, &mut Held),
     puller: &mut Puller<T>,
     moves: &mut Moves<T>,
 ) {
     let (metric, lanes) = (puller.metric(), lanes::<T, S>());
     for (local, &(step, row_norm)) in run.steps.iter().enumerate() {
-        for ((measure, dot), norm) in
-            puller.measures.iter_mut().zip(dots.row(local)).zip(pending.norms.iter())
-        {
-            *measure = T::of(metric.measure_of_scaled(row_norm, *norm, dot.wide()));
+        let held_values = run.held_values(local);
+        if held_values.is_empty() {
+            for ((measure, dot), norm) in
+                puller.measures.iter_mut().zip(dots.row(local)).zip(pending.norms.iter())
+            {
+                *measure = T::of(metric.measure_of_scaled(row_norm, *norm, dot.wide()));
+            }
+        } else {
+            held.write_measures(
+                metric,
+                held_values,
+                (row_norm, dots.row(local), &pending.norms),
+                &mut puller.measures,
+            );
         }
         let (keeps, pulls) = (moves.keeps.row_mut(local), moves.pulls.row_mut(local));
         puller.write_pulls(simd, step, pulls);
@@ -187,16 +208,21 @@ fn take_steps<T: Real, S: Simd>(
             let (own, mut pull, mut keep) =
                 (*group_mut(dots.row_mut(local), first), *group_mut(pulls, first), [T::ZERO; GROUP]);
             let (mut new_scales, mut new_norms) = (*scales, *norms);
+            let (held_norms, mut stretches) = (held.blend(first, held_values, &pull), [1.0; GROUP]);
             for lane in 0..GROUP {
                 let b = pull[lane].wide();
                 let a = 1.0 - b;
                 let norm = a * a * new_norms[lane] + b * b * row_norm + 2.0 * a * b * own[lane].wide();
                 // A cosine unit that the row has just cancelled has no direction to restore.
-                let restore = metric.has_unit_length() && norm > 16.0 * T::ROUNDOFF;
-                let stretch = if restore { 1.0 / norm.sqrt() } else { 1.0 };
-                new_norms[lane] = if restore { 1.0 } else { norm };
+                let whole = norm + held_norms[lane];
+                let restore = metric.has_unit_length() && whole > 16.0 * T::ROUNDOFF;
+                let stretch = if restore { 1.0 / whole.sqrt() } else { 1.0 };
+                (new_norms[lane], stretches[lane]) = (norm * stretch * stretch, stretch);
                 new_scales[lane] *= a * stretch;
                 (keep[lane], pull[lane]) = (T::of(a * stretch), T::of(b * stretch));
+            }
+            if metric.has_unit_length() {
+                held.stretch(first, &stretches);
             }
             (*scales, *norms) = (new_scales, new_norms);
             (*group_mut(keeps, first), *group_mut(pulls, first)) = (keep, pull);

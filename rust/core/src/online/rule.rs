@@ -44,8 +44,12 @@ impl<'a, T: Real> Puller<'a, T> {
         self.ranked.clear();
         if count > 8 {
             self.ranked.extend(0..self.steps.units);
-            self.ranked.sort_by(|&a, &b| self.measures[a].wide().total_cmp(&self.measures[b].wide()));
-            return self.ranked.truncate(count);
+            let nearer = |a: &usize, b: &usize| {
+                self.measures[*a].wide().total_cmp(&self.measures[*b].wide()).then(a.cmp(b))
+            };
+            self.ranked.select_nth_unstable_by(count - 1, nearer);
+            self.ranked.truncate(count);
+            return self.ranked.sort_unstable_by(nearer);
         }
         for _ in 0..count {
             let unit = next_within(simd, &self.measures, 0, minimum(simd, &self.measures)).unwrap_or(0);

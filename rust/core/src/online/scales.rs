@@ -7,11 +7,13 @@
 //! When some `g_k` gets too small, all of them are rescaled to 1. A feature catches up with the
 //! rescales that it missed when a row next touches it, so they cost nothing for the others.
 
+use ndarray::Axis;
+
+use super::Steps;
 use super::run::Run;
 use crate::codebook::dense::{Norms, rewrite_features, scale_units};
-use crate::metric::Metric;
 use crate::simd::Real;
-use crate::table::{Buffer, View, ViewMut, collect};
+use crate::table::{Buffer, View, ViewMut, collect, slice_at};
 use crate::workers::Workers;
 
 /// Norms are measured afresh once rows have touched this many times the number of features.
@@ -20,8 +22,9 @@ const TOUCHES_PER_REFRESH: usize = 1024;
 pub struct PendingScales {
     /// `g_k`.
     pub(super) scales: Buffer<f64>,
-    /// `o_k = |w_k|^2`.
+    /// `o_k = |w_k|^2`, without the features that stay `apart`, which could drown the others.
     pub(super) norms: Buffer<f64>,
+    pub(super) apart: Vec<u32>,
     /// For each rescale so far, the product of its scales and those of all later ones.
     pub(super) missed: Vec<Buffer<f64>>,
     /// How many rescales each feature has had.
@@ -38,18 +41,48 @@ pub(super) struct Behind {
 
 impl PendingScales {
     /// For weights that are stored as they are.
-    pub fn new<T: Real>(weights: &View<T>, metric: Metric, workers: &Workers) -> Self {
-        let norms = Norms::of(weights, Vec::new(), workers).squared;
-        let is_scaled = |norm: f64| metric.has_unit_length() && norm > 0.0;
+    pub fn new<T: Real>(weights: &mut ViewMut<T>, steps: &Steps<T>, workers: &Workers) -> Self {
+        let apart: Vec<usize> = steps.apart.iter().map(|&feature| feature as usize).collect();
+        let set_aside = weights.select(Axis(0), &apart);
+        apart.iter().for_each(|&feature| weights.row_mut(feature).fill(T::ZERO));
+        let norms = Norms::of(&weights.view(), Vec::new(), workers).squared;
+        let mut whole = norms.clone();
+        for (&feature, values) in apart.iter().zip(set_aside.rows()) {
+            weights.row_mut(feature).assign(&values);
+            whole.iter_mut().zip(values).for_each(|(norm, value)| *norm += value.wide() * value.wide());
+        }
+        let divisor = |&norm: &f64| if steps.metric.has_unit_length() && norm > 0.0 { norm } else { 1.0 };
         Self {
-            scales: collect(
-                norms.iter().map(|&norm| if is_scaled(norm) { metric.scale(|| norm) } else { 1.0 }),
-            ),
-            norms: collect(norms.iter().map(|&norm| if is_scaled(norm) { 1.0 } else { norm })),
+            scales: collect(whole.iter().map(|whole| 1.0 / divisor(whole).sqrt())),
+            norms: collect(norms.iter().zip(&whole).map(|(norm, whole)| norm / divisor(whole))),
+            apart: steps.apart.to_vec(),
             missed: Vec::new(),
             applied: vec![0; weights.nrows()],
             touches: 0,
         }
+    }
+
+    pub(super) fn counts_in_norms(&self, feature: u32) -> bool {
+        self.apart.binary_search(&feature).is_err()
+    }
+
+    /// Measures the norms of these units afresh, without the ascending features `left_out`.
+    pub(super) fn measure_norms<T: Real>(&mut self, stored: &View<T>, units: &[usize], left_out: &[u32]) {
+        units.iter().for_each(|&unit| self.norms[unit] = 0.0);
+        for feature in
+            (0..stored.nrows()).filter(|&feature| left_out.binary_search(&(feature as u32)).is_err())
+        {
+            let (stored, missed) =
+                (slice_at(stored, feature), self.missed.get(usize::from(self.applied[feature])));
+            for &unit in units {
+                let scale = self.scales[unit] * missed.map_or(1.0, |missed| missed[unit]);
+                self.norms[unit] += (stored[unit].wide() * scale).powi(2);
+            }
+        }
+    }
+
+    pub(super) fn mark_caught_up(&mut self, feature: u32) {
+        self.applied[feature as usize] = self.missed.len() as u8;
     }
 
     pub(super) fn rescale(&mut self) {
