@@ -2,13 +2,19 @@
 //!
 //! The known rows `y` come by feature, so a row meets only those with which it shares one. The
 //! matrix can fill the memory, so it is counted first and then written straight into its place.
+//! Most meetings are in a few frequent features, which are written out so that they take vectors.
+
+use fearless_simd::dispatch;
 
 use crate::accumulator::Accumulator;
-use crate::rows::{Entry, Rows};
+use crate::rows::{Entry, Row, Rows};
 use crate::simd::Real;
+use crate::thresholds::KNOWN_ROWS_PER_USE_OF_A_FREQUENT_FEATURE;
 use crate::workers::Workers;
 
 const ROWS_PER_TASK: usize = 32;
+/// This many sums are compared at once with the least that could still be kept.
+const SUMS_AT_ONCE: usize = 32;
 
 pub struct Similarity<'a, T> {
     /// Both hold only positive values.
@@ -17,28 +23,39 @@ pub struct Similarity<'a, T> {
 }
 
 impl<T: Real> Similarity<'_, T> {
+    /// `write(known rows' values)` for each feature that several rows use, and more than one known row
+    /// in `rarest`.
+    fn written_out<V>(&self, rarest: usize, write: impl Fn(Row<T>) -> Vec<V>) -> Vec<Option<Vec<V>>> {
+        let mut uses = vec![0usize; self.rows.width];
+        (0..self.rows.len).for_each(|row| self.rows.get(row).for_stored(|feature, _| uses[feature] += 1));
+        let least = self.known_by_feature.width / rarest;
+        let written = |(feature, uses)| {
+            let known = self.known_by_feature.get(feature);
+            (uses > 2 && known.values().len() > least).then(|| write(known))
+        };
+        uses.into_iter().enumerate().map(written).collect()
+    }
+
     /// The number of non-zeros in each row of `S`.
     pub fn count(&self, counts: &mut [i64], workers: &Workers) {
+        let no_bits = || vec![0u64; self.known_by_feature.width.div_ceil(64)];
+        let set_bits =
+            |known: Row<T>, bits: &mut [u64]| known.for_stored(|at, _| bits[at / 64] |= 1 << (at % 64));
+        let frequent = self.written_out(u64::BITS as usize, |known| {
+            let mut bits = no_bits();
+            set_bits(known, &mut bits);
+            bits
+        });
         workers.each(
             counts.chunks_mut(ROWS_PER_TASK).enumerate().take_while(|_| !workers.is_cancelled()),
-            || vec![0u8; self.known_by_feature.width],
+            no_bits,
             |met, (task, counts)| {
                 for (row, count) in (task * ROWS_PER_TASK..).zip(counts) {
-                    let (met, mut found) = (&mut met[..], 0);
-                    let row = self.rows.get(row);
-                    row.for_stored(|feature, _| {
-                        self.known_by_feature.get(feature).for_stored(|known, _| {
-                            found += usize::from(std::mem::replace(&mut met[known], 1) == 0);
-                        });
+                    self.rows.get(row).for_stored(|feature, _| match &frequent[feature] {
+                        Some(bits) => met.iter_mut().zip(bits).for_each(|(met, bits)| *met |= bits),
+                        None => set_bits(self.known_by_feature.get(feature), met),
                     });
-                    if found > met.len() / 64 {
-                        met.fill(0);
-                    } else {
-                        row.for_stored(|feature, _| {
-                            self.known_by_feature.get(feature).for_stored(|known, _| met[known] = 0)
-                        });
-                    }
-                    *count = found as i64;
+                    *count = met.iter_mut().map(|bits| i64::from(std::mem::take(bits).count_ones())).sum();
                 }
             },
         );
@@ -53,6 +70,12 @@ impl<T: Real> Similarity<'_, T> {
         (mut columns, mut values): (&mut [i32], &mut [T]),
         workers: &Workers,
     ) {
+        let width = self.known_by_feature.width;
+        let frequent = self.written_out(KNOWN_ROWS_PER_USE_OF_A_FREQUENT_FEATURE, |known| {
+            let mut values = vec![T::ZERO; width];
+            known.write_dense(&mut values);
+            values
+        });
         let tasks = (0..self.rows.len).step_by(ROWS_PER_TASK).map(|first| {
             let rows = first..self.rows.len.min(first + ROWS_PER_TASK);
             let size = ..(starts[rows.end] - starts[first]) as usize;
@@ -60,19 +83,23 @@ impl<T: Real> Similarity<'_, T> {
         });
         workers.each(
             tasks.take_while(|_| !workers.is_cancelled()),
-            || (Accumulator::new(self.known_by_feature.width), Vec::new()),
-            |(sums, entries), (rows, columns, values)| {
+            || (Accumulator::new(width), Vec::new(), Largest::default()),
+            |(few_sums, all_sums, largest), (rows, columns, values)| {
                 let mut out = columns.iter_mut().zip(values);
-                for row in rows {
-                    self.rows.get(row).for_stored(|feature, x| {
-                        sums.add(
-                            self.known_by_feature.get(feature),
-                            |y| if y < x { y.wide() } else { x.wide() },
-                        );
-                    });
-                    entries.clear();
-                    sums.drain(|known, value| entries.push(Entry { index: known as u32, value }));
-                    keep_largest(entries, (starts[row + 1] - starts[row]) as usize);
+                for index in rows {
+                    let (row, mut meets_many) = (self.rows.get(index), false);
+                    row.for_stored(|feature, _| meets_many |= frequent[feature].is_some());
+                    largest.restart((starts[index + 1] - starts[index]) as usize);
+                    if meets_many {
+                        all_sums.resize(width, 0.0);
+                        dispatch!(workers.level, _ => self.meet_all(row, &frequent, all_sums, largest));
+                    } else {
+                        row.for_stored(|feature, x| {
+                            few_sums.add(self.known_by_feature.get(feature), |y| smaller(x, y))
+                        });
+                        few_sums.drain(|known, sum| largest.offer(known, sum));
+                    }
+                    let entries = largest.in_column_order();
                     let divisor = divisor.unwrap_or_else(|| entries.iter().map(|entry| entry.value).sum());
                     for (entry, (column, value)) in entries.iter().zip(&mut out) {
                         (*column, *value) = (entry.index as i32, T::of(entry.value / divisor));
@@ -81,13 +108,69 @@ impl<T: Real> Similarity<'_, T> {
             },
         );
     }
+
+    /// For a row that meets so many known rows that noting which would cost more than it saves.
+    #[inline(always)]
+    fn meet_all(&self, row: Row<T>, frequent: &[Option<Vec<T>>], sums: &mut [f64], largest: &mut Largest) {
+        row.for_stored(
+            #[inline(always)]
+            |feature, x| match &frequent[feature] {
+                Some(known) => sums.iter_mut().zip(known).for_each(|(sum, &y)| *sum += smaller(x, y)),
+                None => {
+                    self.known_by_feature.get(feature).for_stored(|known, y| sums[known] += smaller(x, y))
+                }
+            },
+        );
+        for (first, some) in (0..).step_by(SUMS_AT_ONCE).zip(sums.chunks(SUMS_AT_ONCE)) {
+            if some.iter().fold(false, |any, &sum| any | (sum > largest.beaten)) {
+                (first..).zip(some).for_each(|(known, &sum)| largest.offer(known, sum));
+            }
+        }
+        sums.fill(0.0);
+    }
 }
 
-/// The lowest index wins a tie.
-fn keep_largest(entries: &mut Vec<Entry<f64>>, count: usize) {
-    if entries.len() > count {
-        entries.select_nth_unstable_by(count, |a, b| b.value.total_cmp(&a.value).then(a.index.cmp(&b.index)));
-        entries.truncate(count);
-        entries.sort_unstable_by_key(|entry| entry.index);
+#[inline(always)]
+fn smaller<T: Real>(x: T, y: T) -> f64 {
+    (if y < x { y } else { x }).wide()
+}
+
+/// The largest of the positive sums that are offered, in column order. The lowest index wins a tie.
+#[derive(Default)]
+struct Largest {
+    count: usize,
+    entries: Vec<Entry<f64>>,
+    /// Enough earlier sums are at least this large.
+    beaten: f64,
+}
+
+impl Largest {
+    fn restart(&mut self, count: usize) {
+        self.entries.clear();
+        (self.count, self.beaten) = (count, 0.0);
+    }
+
+    #[inline(always)]
+    fn offer(&mut self, known: usize, value: f64) {
+        if value > self.beaten {
+            self.entries.push(Entry { index: known as u32, value });
+            if self.entries.len() > 2 * self.count {
+                self.drop_the_rest();
+            }
+        }
+    }
+
+    fn drop_the_rest(&mut self) {
+        let larger = |a: &Entry<f64>, b: &Entry<f64>| b.value.total_cmp(&a.value).then(a.index.cmp(&b.index));
+        self.beaten = self.entries.select_nth_unstable_by(self.count, larger).1.value;
+        self.entries.truncate(self.count);
+    }
+
+    fn in_column_order(&mut self) -> &[Entry<f64>] {
+        if self.entries.len() > self.count {
+            self.drop_the_rest();
+        }
+        self.entries.sort_unstable_by_key(|entry| entry.index);
+        &self.entries
     }
 }
