@@ -11,6 +11,8 @@ use crate::thresholds::CACHED_FEATURES;
 pub const TILE: usize = 6;
 /// How many entries ahead the weights of a wider codebook are fetched.
 const LOOKAHEAD: usize = 12;
+/// Weights that come from memory, or the shared cache, are fetched this many bytes ahead.
+const BYTES_AHEAD: usize = 12 << 10;
 
 /// Calls `$body` for strips that leave registers for [`TILE`] sums per vector.
 macro_rules! in_tile_strips {
@@ -63,7 +65,7 @@ fn strip_sums<T: Real, S: Simd, const V: usize, const PREFETCH: bool>(
     add_term: impl Fn(Entry<T>, Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
 ) {
     let (weights, width) = (*weights, V * lanes::<T, S>());
-    let mut upcoming = lists.all().iter().skip(LOOKAHEAD);
+    let mut upcoming = lists.all().iter().skip((BYTES_AHEAD / (width * size_of::<T>())).min(4 * LOOKAHEAD));
     for list in 0..lists.len() {
         let mut sums = [splat(simd, T::ZERO); V];
         for &entry in lists.get(list) {
@@ -217,6 +219,42 @@ pub fn add_sparse_rows<T: Real, S: Simd>(
             }
         }
     });
+}
+
+/// The same for a codebook far larger than the cache. It reads a feature's weights in one sweep,
+/// and only in the groups that move.
+#[inline(always)]
+pub fn add_sparse_rows_by_feature<T: Real, S: Simd>(
+    simd: S,
+    weights: &mut ViewMut<T>,
+    rows: &Lists<T>,
+    factors: &View<T>,
+) {
+    let (mut weights, lanes, mut moving) = (weights.view_mut(), lanes::<T, S>(), Vec::new());
+    for row in 0..rows.len() {
+        let groups = slice_at(factors, row).as_chunks::<GROUP>().0.iter().enumerate();
+        moving.clear();
+        moving.extend(groups.filter(|(_, factors)| !is_zero(*factors)));
+        if moving.is_empty() {
+            continue;
+        }
+        let ahead = (BYTES_AHEAD / 2 / (moving.len() * size_of::<[T; GROUP]>())).clamp(2, LOOKAHEAD);
+        let mut upcoming = rows.get(row).iter().skip(ahead);
+        for entry in rows.get(row) {
+            if let Some(next) = upcoming.next() {
+                let groups = slice_at_mut(&mut weights, next.index as usize).as_chunks::<GROUP>().0;
+                moving.iter().for_each(|&(group, _)| prefetch(&groups[group]));
+            }
+            let groups = slice_at_mut(&mut weights, entry.index as usize).as_chunks_mut::<GROUP>().0;
+            for &(group, factors) in &moving {
+                for (v, stored) in groups[group].chunks_exact_mut(lanes).enumerate() {
+                    load(simd, factors, v * lanes)
+                        .mul_add(entry.value, load(simd, stored, 0))
+                        .store_slice(stored);
+                }
+            }
+        }
+    }
 }
 
 /// `w_k += factors[k] * x`, if at most three factors are not zero. Returns whether that was so.

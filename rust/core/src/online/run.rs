@@ -6,11 +6,13 @@ use fearless_simd::Simd;
 
 use super::Steps;
 use crate::products::{
-    TILE, add_dense_rows, add_sparse_rows, add_to_few, dense_dots, sparse_dots, write_tiled,
+    TILE, add_dense_rows, add_sparse_rows, add_sparse_rows_by_feature, add_to_few, dense_dots, sparse_dots,
+    write_tiled,
 };
 use crate::rows::{Lists, Row, squared_length};
 use crate::simd::Real;
 use crate::table::{Table, View, ViewMut, slice_at};
+use crate::thresholds::CACHED_FEATURES;
 
 #[derive(Default)]
 pub struct Run<T> {
@@ -143,7 +145,9 @@ impl<T: Real> Run<T> {
         {
             return;
         }
-        if self.mostly_zero {
+        if self.mostly_zero && !one_share && self.width > CACHED_FEATURES {
+            add_sparse_rows_by_feature(simd, weights, &self.nonzero, factors);
+        } else if self.mostly_zero {
             add_sparse_rows(simd, weights, &self.nonzero, factors);
         } else {
             add_dense_rows(
