@@ -12,6 +12,7 @@ from problems import (
     RADII,
     RUST,
     assert_same_distances,
+    assert_same_weights,
     blobs,
     documents,
     neighborhoods,
@@ -20,16 +21,16 @@ from problems import (
     problems,
     true_distances,
 )
-from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from sparsom import SOM, SOMClassifier, reference, verify
 from sparsom._backends.choice import choose_backend
-from sparsom._backends.structures import Assignment, LastUpdate, Leads, Query, Reach
-from sparsom._backends.weights import Layer, SparseWeights
+from sparsom._backends.structures import Assignment, LastUpdate, Leads, Query, Reach, Update
+from sparsom._backends.weights import DenseWeights, Layer, SparseWeights
 from sparsom._codebook import projection, pyramid
 from sparsom._data import sources
 from sparsom._data.rows import squared_lengths
-from sparsom._training import stages
+from sparsom._training import layers, stages
+from sparsom._training.trainer import BatchTrainer, Form
 from sparsom.grid import Grid
 
 SHAPES = [(4, 4), (4, 7), (5, 4), (6, 9), (10, 13)]
@@ -113,20 +114,21 @@ def test_the_whole_run_is_that_of_the_reference(small_limits, backend, name, met
     assert_allclose(som.codebook_, expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("gaps", [False, True])
-def test_the_sparse_form_inherits_where_no_row_reaches(small_limits, metric, gaps):
-    X = documents(25, 3000)[0]
-    X.data[:: 50 if gaps else len(X.data) + 1][1:] = np.nan
-    init = sparse.csr_array(documents(GRIDS["rect"].n_units, 3000, seed=1)[0])
-    settings = {"init": init, "metric": metric, "epochs": 2, "radius": (3, 0.9)}
-    som = SOM((17, 22), coarse_to_fine=True, **settings).fit(X)
-    assert isinstance(som._codebook.weights, SparseWeights)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sparsom._data.training_set.SPARSE_BELOW_DENSITY", 0)
-        dense = SOM((17, 22), coarse_to_fine=True, **settings).fit(X)
-    assert not isinstance(dense._codebook.weights, SparseWeights)
-    assert_allclose(som.codebook_, dense.codebook_, atol=1e-9)
+@given(problems(shapes=[(8, 8), (10, 13)], heights=[2, 13, 100]), RADII, st.booleans())
+def test_a_unit_keeps_its_parents_weights_where_no_row_reaches(problem, radius, is_sparse):
+    fine, rows = problem.neighborhood.grid, problem.rows
+    coarse, metric = fine.coarser(2), problem.weights().metric
+    parents = problem.codebook[: coarse.n_units]
+    winners = problem.rng.integers(fine.n_units, size=len(rows))
+    won = RUST.unit_sums(rows, Assignment(fine.n_units, winners, None), metric)
+    start = SparseWeights((layers.explicit_layer(coarse, parents),), parents.dtype, metric)
+    start = start if is_sparse else DenseWeights.holding(parents, metric)
+    trainer = BatchTrainer(start, problem.layout, RUST, Form.DENSE)
+    trainer.refine(coarse, won, reach := Reach(problem.neighborhood, radius))
+    trainer.update(won, reach)
+    expected = DenseWeights.holding(parents[fine.units_on(coarse)].astype(float), metric)
+    NUMPY.batch_update(expected, Update(won, reach, np.zeros(fine.n_units)))
+    assert_same_weights(problem, trainer.current.dense().by_unit, expected.by_unit, 4)
 
 
 @pytest.mark.parametrize("X", [TABLE, TEXT], ids=["table", "text"])
