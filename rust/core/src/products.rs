@@ -9,6 +9,9 @@ use crate::thresholds::CACHED_FEATURES;
 
 /// Dense rows are multiplied this many at a time, so that each weight loaded is used as often.
 pub const TILE: usize = 6;
+/// Dense products take this many features at a time. Their weights then stay in the cache, and the
+/// rounding of a wide row is little more than that of a narrow one.
+pub const PANEL: usize = 256;
 /// How many entries ahead the weights of a wider codebook are fetched.
 const LOOKAHEAD: usize = 12;
 /// Weights that come from memory, or the shared cache, are fetched this many bytes ahead.
@@ -149,7 +152,7 @@ fn add_outer<T: Real, S: Simd, const V: usize>(
     }
 }
 
-/// Like [`sum_terms`], for dense rows laid out by [`write_tiled`].
+/// Like [`sum_terms`], for dense rows laid out by [`write_tiled`]. `join` adds up the panels' sums.
 #[inline(always)]
 pub fn dense_sums<T: Real, S: Simd>(
     simd: S,
@@ -157,20 +160,30 @@ pub fn dense_sums<T: Real, S: Simd>(
     tiles: &[T],
     out: &mut ViewMut<T>,
     add_term: impl Fn(Vector<T, S>, T, Vector<T, S>) -> Vector<T, S> + Copy,
+    join: impl Fn(Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
 ) {
     let (weights, (features, padded)) = (*weights, weights.dim());
-    in_tile_strips!(padded, T, S, |first, V| {
-        for (index, tile) in tiles.chunks_exact(TILE * features).enumerate() {
-            let mut sums = [[splat(simd, T::ZERO); V]; TILE];
-            for (feature, values) in tile.as_chunks::<TILE>().0.iter().enumerate() {
-                let strip = load_strip(simd, slice_at(&weights, feature), first);
-                add_outer::<T, S, V>(&mut sums, values, strip, add_term);
+    for start in (0..features).step_by(PANEL) {
+        let panel = start..features.min(start + PANEL);
+        in_tile_strips!(padded, T, S, |first, V| {
+            for (index, tile) in tiles.chunks_exact(TILE * features).enumerate() {
+                let mut sums = [[splat(simd, T::ZERO); V]; TILE];
+                for (feature, values) in panel.clone().zip(&tile.as_chunks::<TILE>().0[panel.clone()]) {
+                    let strip = load_strip(simd, slice_at(&weights, feature), first);
+                    add_outer::<T, S, V>(&mut sums, values, strip, add_term);
+                }
+                for (row, mut sums) in sums.into_iter().enumerate() {
+                    let out = slice_at_mut(out, index * TILE + row);
+                    if start > 0 {
+                        for (sum, earlier) in sums.iter_mut().zip(load_strip::<T, S, V>(simd, out, first)) {
+                            *sum = join(*sum, earlier);
+                        }
+                    }
+                    store::<T, S>(&sums, &mut out[first..]);
+                }
             }
-            for (row, sums) in sums.iter().enumerate() {
-                store::<T, S>(sums, &mut slice_at_mut(out, index * TILE + row)[first..]);
-            }
-        }
-    });
+        });
+    }
 }
 
 /// `out[row][k] = x . w_k` for dense rows.
@@ -183,6 +196,8 @@ pub fn dense_dots<T: Real, S: Simd>(simd: S, weights: &View<T>, tiles: &[T], out
         out,
         #[inline(always)]
         |weight, value, sum| weight.mul_add(value, sum),
+        #[inline(always)]
+        |sum, earlier| sum + earlier,
     );
 }
 

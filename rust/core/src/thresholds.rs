@@ -44,6 +44,13 @@ pub const TRIAL_ROWS: usize = 12;
 pub const BYTES_PER_DOUBT_WITH_COPY: usize = 192;
 pub const BYTES_PER_DOUBT: usize = 4096;
 
+// Rows with many units in doubt.
+
+/// Beyond this many, a second screen in `f64` is faster than measuring them one by one.
+pub const CROWD: usize = 6;
+/// Each thread remembers about this many answers, for rows that are repeated.
+pub const REMEMBERED_ANSWERS: usize = 1 << 14;
+
 // Blocks of rows.
 
 /// All threads' blocks together take about this much memory.

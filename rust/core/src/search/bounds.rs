@@ -5,7 +5,8 @@
 
 use super::dots::RowFacts;
 use crate::metric::{Metric, inverse_length};
-use crate::simd::Real;
+use crate::products::PANEL;
+use crate::simd::{GROUP, Real};
 
 /// A unit's true measure is within `error + relative * measure` of `offset + scale * score`.
 #[derive(Clone, Copy)]
@@ -51,6 +52,31 @@ pub fn plain_rounding<T: Real>(terms: usize) -> f64 {
     terms as f64 * T::ROUNDOFF
 }
 
+/// The same for a dense product, which is summed a panel at a time. A panel's sum is off by a share
+/// `PANEL u` of its own `|x| |w|`, and those add up to at most the whole, by Cauchy-Schwarz again.
+/// Joining the panels takes one more addition for each but the first.
+#[inline(always)]
+pub fn panel_rounding<T: Real>(terms: usize) -> f64 {
+    plain_rounding::<T>(terms.min(PANEL) + terms.saturating_sub(1) / PANEL)
+}
+
+/// For estimates that are stored as measures in `T`. That moves each by `u` of itself, which is at
+/// most `u (error + 2 measure)`, or by less than the smallest normal number.
+#[inline(always)]
+pub fn of_rounded_measures<T: Real>(bound: Bound) -> Bound {
+    let error = bound.error * (1.0 + 2.0 * T::ROUNDOFF) + T::NEGLIGIBLE * 1e-5;
+    Bound { offset: 0.0, scale: 1.0, error, relative: bound.relative + 2.0 * T::ROUNDOFF }
+}
+
+/// How far the exact measure of an `f32` map with rare features can be from one in `f64`. It drops
+/// the cosine's bits below 4e-12. And where `d^2 < 1e-9 |w|^2`, it rounds the weights, which moves
+/// `d^2` by `2 d u |w| < 4e-12 |w|^2`; such a unit's norm is under twice `row_size`.
+#[inline(always)]
+pub fn rare_noise<T: Real>(metric: Metric, row_size: f64) -> f64 {
+    let size = if metric.has_unit_length() { 1.0 } else { 2.0 * row_size };
+    if size_of::<T>() == 4 { 4e-12 * size } else { 0.0 }
+}
+
 /// The error of a product of vectors that were scaled to `length` and rounded to integers, as a
 /// share of `|x| |w|`. Each value moves by at most 1/2, so over the row's terms each vector moves
 /// by a share `e = sqrt(terms) / (2 length)` of itself, and the product by `2 e + e^2`.
@@ -83,6 +109,7 @@ pub fn of_row<T: Real>(
     // Each operation that underflows loses at most the smallest normal number.
     let underflow = operations * T::NEGLIGIBLE * 1e-5;
     // The norm over the missing features is a plain sum too, and scales the products' error.
+    let missing_size = missing_size * (1.0 + 2.0 * plain_rounding::<T>(missing + 2));
     let missing_error = |rounding: f64| (plain_rounding::<T>(missing) + rounding) * missing_size;
     match metric {
         Metric::Cosine => {
@@ -110,8 +137,10 @@ pub fn of_row<T: Real>(
                 dot_error(extent.longest_unit) + norm_rounding * (extent.longest_unit.powi(2) + row.norm);
             // One far unit must not spoil that. A unit at distance d has `|w| <= |x| + d`, and
             // `2 |x| d <= |x|^2 + d^2`, which turns the part that grows with `|w|` into a share of d^2.
-            let near_unit = dot_error(length) + 3.0 * rounding * row.norm;
-            let is_near = missing == 0 && near_unit <= any_unit && rounding <= 0.1;
+            // The features that the row misses add at most `missing_size` to `|w|^2`, so its root to `|w|`.
+            let gaps = if missing > 0 { missing_size.sqrt() } else { 0.0 };
+            let near_unit = dot_error(length + gaps) + 3.0 * rounding * row.norm;
+            let is_near = near_unit <= any_unit && rounding <= 0.1;
             let (error, relative) = if is_near { (near_unit, 2.0 * rounding) } else { (any_unit, 0.0) };
             let error = error + underflow + missing_error(rounding);
             Bound { offset: row.norm + 2.0 * row.dot_with_origin, scale: 1.0, error, relative }
@@ -122,17 +151,20 @@ pub fn of_row<T: Real>(
 /// Takes the units' norms over a row's missing features, `absent`, out of its scores. Returns the
 /// size that the error of doing so grows with.
 #[inline(always)]
-pub fn leave_out_missing<T: Real>(
-    metric: Metric,
-    extent: &Extent,
-    scores: &mut [T],
-    absent: &[T],
-    gains: &[T],
-) -> f64 {
+pub fn leave_out_missing<T: Real>(metric: Metric, scores: &mut [T], absent: &[T], gains: &[T]) -> f64 {
     match metric {
         Metric::Euclidean => {
             scores.iter_mut().zip(absent).for_each(|(score, &absent)| *score -= absent);
-            extent.longest_unit.powi(2)
+            // The most that a unit which may win has there. A far unit then spoils only the rows
+            // that miss the feature in which it is far.
+            let mut most = [T::ZERO; GROUP];
+            for (absent, gains) in absent.as_chunks::<GROUP>().0.iter().zip(gains.as_chunks::<GROUP>().0) {
+                for ((most, &absent), &gain) in most.iter_mut().zip(absent).zip(gains) {
+                    let absent = if gain == T::ZERO { T::ZERO } else { absent };
+                    *most = if absent > *most { absent } else { *most };
+                }
+            }
+            most.into_iter().map(T::wide).fold(0.0, f64::max)
         }
         Metric::Cosine => {
             // What is left of a unit is `1 / growth` of its norm, so its errors count that much more.

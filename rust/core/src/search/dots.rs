@@ -58,7 +58,7 @@ pub struct RowFacts {
     pub norm: f64,
     /// What the products with the units hold beyond `x . (w_k - origin)`.
     pub dot_with_origin: f64,
-    on_plane: [f64; 3],
+    pub on_plane: [f64; 3],
 }
 
 /// A row's `x . w_k` over the rare features, and `|w_k|^2` over those that it misses. Either is
@@ -246,7 +246,8 @@ impl<'a, T: Real> Multiplier<'a, T> {
         let facts = block.facts[local];
         let dots = block.dots.row_mut(if matches!(self.method, Method::Plain) { local } else { 0 });
         let product_rounding = match &self.method {
-            Method::Plain => bounds::plain_rounding::<T>(facts.terms),
+            Method::Plain if self.rows.mostly_zero => bounds::plain_rounding::<T>(facts.terms),
+            Method::Plain => bounds::panel_rounding::<T>(facts.terms),
             Method::Rounded(rounded) => {
                 rounded.write_dots(&block.rounded, local, facts.norm, dots);
                 rounded::rounding(facts.terms, facts.norm)

@@ -6,6 +6,7 @@
 
 pub mod around;
 mod bounds;
+mod crowds;
 mod dots;
 mod exact;
 mod few_units;
@@ -17,6 +18,7 @@ mod strategy;
 #[cfg(test)]
 mod tests;
 pub mod windows;
+mod wide;
 
 use fearless_simd::{Simd, dispatch};
 
@@ -24,8 +26,9 @@ use crate::codebook::Codebook;
 use crate::metric::Metric;
 use crate::rows::Rows;
 use crate::simd::Real;
-use crate::thresholds::FEW_UNITS_BLOCKS_PER_TASK;
+use crate::thresholds::{CROWD, FEW_UNITS_BLOCKS_PER_TASK};
 use crate::workers::Workers;
+use crowds::Crowds;
 use exact::Exact;
 use few_units::FewUnits;
 pub use leave_one_out::LeaveOneOut;
@@ -70,9 +73,9 @@ pub fn nearest<T: Real>(
         tasks.enumerate().take_while(|_| !workers.is_cancelled()),
         || {
             let few_units = first_pass.then(|| FewUnits::new(source));
-            (few_units, source.block(block_rows), Exact::new(source), Selector::new(query, source))
+            (few_units, source.block(block_rows), Exact::new(source), Selector::new(query, source), None)
         },
-        |(few_units, block, exact, selector), (task, (units, distances))| {
+        |(few_units, block, exact, selector, crowds), (task, (units, distances))| {
             let (first, len) = (task * task_rows, units.len() / count);
             dispatch!(workers.level, simd => {
                 match few_units {
@@ -86,8 +89,14 @@ pub fn nearest<T: Real>(
                     source.multiply(simd, block, first + start..first + end);
                     for row in start..end {
                         let (estimates, own) = (screen.estimates(simd, block, row - start), row * count..(row + 1) * count);
-                        exact.start(first + row);
-                        selector.select(simd, first + row, &estimates, exact, &mut units[own.clone()], &mut distances[own]);
+                        let (units, distances) = (&mut units[own.clone()], &mut distances[own]);
+                        if let Some(crowd) = selector.shortlist(simd, first + row, &estimates, CROWD) {
+                            let crowds = crowds.get_or_insert_with(|| Crowds::new(&screen, query));
+                            crowds.settle(workers.level, first + row, &estimates, crowd, Found { units, distances });
+                        } else {
+                            exact.start(first + row);
+                            selector.select(&estimates, exact, units, distances);
+                        }
                     }
                 }
             })

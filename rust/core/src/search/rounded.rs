@@ -3,7 +3,7 @@
 //! Each row and each unit is scaled to one length and rounded. No sum can then overflow, by
 //! Cauchy-Schwarz.
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::{Simd, dispatch, prelude::*};
 use ndarray::Axis;
 
 use super::bounds;
@@ -146,6 +146,8 @@ impl<T: Real> Rounded<T> {
             &mut block.sums.view_mut(),
             #[inline(always)]
             |weights, value, sum| add_pair_products(simd, weights, value, sum),
+            #[inline(always)]
+            |sum, earlier| (sum.bitcast::<S::i32s>() + earlier.bitcast::<S::i32s>()).bitcast(),
         );
     }
 

@@ -20,6 +20,7 @@ pub struct Screen<'a, T> {
     base: Buffer<T>,
     gain: Buffer<T>,
     extent: Extent,
+    pub plain_extent: Extent,
 }
 
 /// One row's scores.
@@ -28,9 +29,9 @@ pub struct Estimates<'a, T> {
     pub least: T,
     pub rare: RarePart<'a>,
     pub bound: Bound,
-    inverse_scale: f64,
+    pub inverse_scale: f64,
     /// 16 bits are too few for users of `f64`.
-    suits_precision: bool,
+    pub suits_precision: bool,
 }
 
 impl<T: Real> Estimates<'_, T> {
@@ -63,10 +64,24 @@ impl<T: Real> Estimates<'_, T> {
     /// The first unit from `start` on whose true measure may be at most `limit`.
     #[inline(always)]
     pub fn next_within<S: Simd>(&self, simd: S, start: usize, limit: f64) -> Option<usize> {
+        next_within(simd, self.scores, start, self.highest_score(limit))
+    }
+
+    /// How many units have this score, or a higher one that may hide a lower measure.
+    #[inline(always)]
+    pub fn count_just_above(&self, score: T) -> usize {
+        let highest = self.highest_score(self.at_most(score));
+        self.scores.iter().map(|&other| u32::from((score <= other) & (other <= highest))).sum::<u32>()
+            as usize
+    }
+
+    /// No unit whose true measure is at most `limit` has a higher score.
+    #[inline(always)]
+    pub fn highest_score(&self, limit: f64) -> T {
         let Bound { offset, error, relative, .. } = self.bound;
         let score = (limit * (1.0 + relative) + error - offset) * self.inverse_scale;
         let rounded_up = score + 4.0 * T::ROUNDOFF * score.abs();
-        next_within(simd, self.scores, start, T::of(rounded_up.min(100.0 * T::HUGE)))
+        T::of(rounded_up.min(100.0 * T::HUGE))
     }
 }
 
@@ -79,41 +94,42 @@ impl<'a, T: Real> Screen<'a, T> {
         workers: &Workers,
     ) -> Self {
         let source = Multiplier::new(rows, codebook, workers);
-        let norms = &source.norms.squared;
-        let (base, gain): (Vec<T>, Vec<T>) = (norms.iter().enumerate())
+        let (norms, metric) = (source.norms, codebook.metric);
+        let (base, gain): (Vec<T>, Vec<T>) = (norms.squared.iter().enumerate())
             .map(|(unit, &norm)| {
                 let may_win = unit < codebook.units && eligible.is_none_or(|eligible| eligible[unit]);
-                let (base, gain) = bounds::score_terms(codebook.metric, norm);
+                let (base, gain) = bounds::score_terms(metric, norm);
                 if may_win { (T::of(base), T::of(gain)) } else { (T::INFINITY, T::ZERO) }
             })
             .unzip();
-        let mut screen = Self { source, base: collect(base), gain: collect(gain), extent: Extent::default() };
-        screen.set_method(Method::Plain);
-        screen
-    }
-
-    pub fn set_method(&mut self, method: Method<'a, T>) {
-        let norms = self.source.norms;
-        let largest = |of: fn(f64) -> f64| {
-            norms.squared[..self.source.units].iter().copied().map(of).fold(0.0, f64::max)
-        };
-        let plain = Extent {
+        let largest =
+            |of: fn(f64) -> f64| norms.squared[..codebook.units].iter().copied().map(of).fold(0.0, f64::max);
+        let extent = Extent {
             longest_unit: largest(|norm| norm).sqrt(),
             origin: length(&norms.origin),
             plane_parts: 0.0,
-            inverse_shortest: if self.source.metric.has_unit_length() {
-                largest(inverse_length)
-            } else {
-                0.0
-            },
-            norm_rounding: bounds::plain_rounding::<f64>(self.source.rows.width),
+            inverse_shortest: if metric.has_unit_length() { largest(inverse_length) } else { 0.0 },
+            norm_rounding: bounds::plain_rounding::<f64>(rows.width),
         };
+        Self { source, base: collect(base), gain: collect(gain), extent, plain_extent: extent }
+    }
+
+    pub fn set_method(&mut self, method: Method<'a, T>) {
+        let plain = self.plain_extent;
         self.extent = match &method {
             Method::Plain => plain,
             Method::Rounded(_) => Extent { origin: 0.0, ..plain },
             Method::OnPlane(plane) => Extent { plane_parts: plane.reach, ..plain },
         };
         self.source.method = method;
+    }
+
+    /// A unit's `(base, gain)` before they were rounded.
+    pub fn wide_terms(&self, unit: usize) -> (f64, f64) {
+        if self.base[unit] == T::INFINITY {
+            return (f64::INFINITY, 0.0);
+        }
+        bounds::score_terms(self.source.metric, self.source.norms.squared[unit])
     }
 
     /// Turns one row's dot products into scores.
@@ -124,7 +140,7 @@ impl<'a, T: Real> Screen<'a, T> {
         let metric = self.source.metric;
         let (mut least, mut missing_size) = (self.score(simd, scores), 0.0);
         if missing > 0 {
-            missing_size = bounds::leave_out_missing(metric, &self.extent, scores, absent, &self.gain);
+            missing_size = bounds::leave_out_missing(metric, scores, absent, &self.gain);
             least = minimum(simd, scores);
         }
         let bound = bounds::of_row::<T>(metric, &self.extent, &facts, rounding, (missing, missing_size));

@@ -17,6 +17,11 @@ struct Candidate {
     measure: f64,
 }
 
+/// The screen cannot tell many units apart. Those that are wanted have measures up to `limit`.
+pub struct Crowd {
+    pub limit: f64,
+}
+
 pub struct Selector<'a> {
     query: &'a Query<'a>,
     metric: Metric,
@@ -36,17 +41,15 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// Writes the nearest of the units on the shortlist.
     #[inline(always)]
-    pub fn select<T: Real, S: Simd>(
+    pub fn select<T: Real>(
         &mut self,
-        simd: S,
-        row: usize,
         estimates: &Estimates<T>,
         exact: &mut Exact<T>,
         units: &mut [i64],
         distances: &mut [f64],
     ) {
-        self.shortlist(simd, row, estimates);
         if !self.query.exact_distances && self.estimates_suffice(estimates) {
             return self.write(units, distances);
         }
@@ -94,12 +97,19 @@ impl<'a> Selector<'a> {
         Share { fraction, unit_length: if needs_length { self.norms[unit].sqrt() } else { 0.0 } }
     }
 
-    /// Lists, in index order, every unit that the estimates cannot rule out.
+    /// Lists, in index order, every unit that the estimates cannot rule out. Gives up if more than
+    /// `crowd` of them cannot be told from the last that is wanted.
     #[inline(always)]
-    fn shortlist<T: Real, S: Simd>(&mut self, simd: S, row: usize, estimates: &Estimates<T>) {
+    pub fn shortlist<T: Real, S: Simd>(
+        &mut self,
+        simd: S,
+        row: usize,
+        estimates: &Estimates<T>,
+        crowd: usize,
+    ) -> Option<Crowd> {
         let single = self.query.count == 1;
-        let mut limit =
-            estimates.at_most(if single { estimates.least } else { self.enough(estimates.scores) });
+        let last = if single { estimates.least } else { self.enough(estimates.scores) };
+        let mut limit = estimates.at_most(last);
         if self.query.leave_one_out.is_some() {
             let nearest = next_within(simd, estimates.scores, 0, estimates.least).unwrap_or(0);
             limit = self.metric.most_without(self.share(row, nearest), limit);
@@ -107,6 +117,9 @@ impl<'a> Selector<'a> {
         self.candidates.clear();
         let mut next = 0;
         while let Some(unit) = estimates.next_within(simd, next, limit) {
+            if self.candidates.len() == crowd && estimates.count_just_above(last) > crowd {
+                return Some(Crowd { limit });
+            }
             let (score, share) = (estimates.scores[unit], self.share(row, unit));
             let key = self.metric.least_without(share, estimates.at_least(score));
             self.candidates.push(Candidate { unit, share, key, measure: estimates.measure(score) });
@@ -121,6 +134,7 @@ impl<'a> Selector<'a> {
             limit = estimates.at_most(T::of(self.last_wanted()));
         }
         self.candidates.retain(|candidate| candidate.key <= limit);
+        None
     }
 
     /// A score that at least `count` units reach.

@@ -2,7 +2,8 @@
 
 use fearless_simd::dispatch;
 
-use super::{FewUnits, Query, Screen, Strategy, strategy};
+use super::wide::WideScreen;
+use super::{CROWD, Crowds, FewUnits, Found, Query, Screen, Selector, Strategy, strategy};
 use crate::batch::Won;
 use crate::codebook::{Cache, Codebook, Form, Layer, Plane, write_features};
 use crate::metric::Metric::{self, Cosine, Euclidean};
@@ -116,6 +117,18 @@ fn check_form<T: Real>(way: Strategy, metric: Metric, rows: &Matrix, units: &Mat
             dispatch!(level, simd => screen.source.multiply(simd, &mut block, 0..rows.len));
             for (row, truth) in truth.iter().enumerate() {
                 let estimates = dispatch!(level, simd => screen.estimates(simd, &mut block, row));
+                let mut wide = WideScreen::new(&screen);
+                let close = dispatch!(level, simd => wide.estimates(simd, row, &estimates, f64::INFINITY));
+                // The truth is that of rounded weights, and rare features are not rounded.
+                if !has_rare || size_of::<T>() == 8 {
+                    for (&score, &measure) in close.scores.iter().zip(truth) {
+                        let (low, high) = (close.at_least(score), close.at_most(score));
+                        assert!(
+                            low <= measure && measure <= high,
+                            "{measure:e} is outside the wide [{low:e}, {high:e}]"
+                        );
+                    }
+                }
                 for (unit, (&score, &measure)) in estimates.scores.iter().zip(truth).enumerate() {
                     let (low, high) = (estimates.at_least(score), estimates.at_most(score));
                     assert!(
@@ -160,6 +173,8 @@ in_both_precisions!(
     rare_features_are_bounded,
     missing_values_are_bounded,
     one_far_unit_leaves_the_near_bound_tight,
+    one_far_unit_leaves_rows_with_gaps_tight,
+    panels_are_bounded_and_keep_wide_rows_tight,
     data_far_from_the_origin_is_bounded,
     underflow_is_bounded,
     bounds_are_tight_on_ordinary_data,
@@ -265,6 +280,69 @@ fn one_far_unit_leaves_the_near_bound_tight<T: Real>() {
     let units = matrix(11, 19, 16, |unit, _, noise| if unit == 5 { 1e9 * noise } else { noise });
     assert!(check::<T>(Plain, Euclidean, &rows, &units) < 1e4 * T::ROUNDOFF);
     assert!(check::<T>(Rounded, Euclidean, &rows, &units) < 0.05);
+}
+
+fn one_far_unit_leaves_rows_with_gaps_tight<T: Real>() {
+    let rows = matrix(10, 9, 16, |row, at, noise| if at == row + 1 { f64::NAN } else { noise });
+    let units = matrix(11, 19, 16, |unit, at, noise| if (unit, at) == (5, 0) { 1e9 } else { noise });
+    assert!(check::<T>(Plain, Euclidean, &rows, &units) < 1e4 * T::ROUNDOFF);
+}
+
+fn panels_are_bounded_and_keep_wide_rows_tight<T: Real>() {
+    // After the first product, each term of the first panel is lost, and then each whole panel.
+    let (width, panel) = (20 * crate::products::PANEL + 3, crate::products::PANEL);
+    let small = |at| (0.99 * T::ROUNDOFF / if at < panel { 1.0 } else { panel as f64 }).sqrt();
+    let rows = matrix(0, 1, width, |_, at, _| if at == 0 { 1.0 } else { small(at) });
+    check_all::<T>(&rows, &matrix(0, 3, width, |unit, at, _| (unit as f64 - 1.0) * rows[0][at]));
+    assert!(super::bounds::panel_rounding::<T>(20_000) < 400.0 * T::ROUNDOFF);
+}
+
+/// Each row's winner and what found it: the first screen, the wide one, or an equal row's answer.
+fn paths(metric: Metric, rows: &Matrix, units: &Matrix) -> Vec<(usize, &'static str)> {
+    let (weights, values, level) = (table::<f32>(units), narrow::<f32>(rows.iter().flatten()), levels()[0].1);
+    let (form, features, cache) = (Form::Dense(weights.view(), None), rows[0].len(), &Cache::default());
+    let codebook = Codebook { form, units: units.len(), features, metric, cache };
+    let screen = Screen::new(dense_rows(&values, features), codebook, None, &Workers::new(level, 1));
+    let query =
+        Query { count: 1, exact_distances: false, eligible: None, leave_one_out: None, strategy: None };
+    let (mut selector, mut crowds) = (Selector::new(&query, &screen.source), Crowds::new(&screen, &query));
+    let mut block = screen.source.block(rows.len().next_multiple_of(crate::products::TILE));
+    dispatch!(level, simd => screen.source.multiply(simd, &mut block, 0..rows.len()));
+    let path = |row| {
+        let rough = dispatch!(level, simd => screen.estimates(simd, &mut block, row));
+        let Some(crowd) = dispatch!(level, simd => selector.shortlist(simd, row, &rough, CROWD)) else {
+            return (rough.scores.iter().position(|&score| score == rough.least).unwrap(), "first");
+        };
+        let mut winner = [0];
+        let is_repeat =
+            crowds.settle(level, row, &rough, crowd, Found { units: &mut winner, distances: &mut [0.0] });
+        (winner[0] as usize, if is_repeat { "repeat" } else { "wide" })
+    };
+    (0..rows.len()).map(path).collect()
+}
+
+#[test]
+fn only_crowds_are_screened_again_and_equal_rows_only_once() {
+    for (shift, path) in [(0.0, "first"), (1e4, "wide")] {
+        let groups = |seed, count| {
+            held::<f32>(&matrix(seed, count, 16, |at, _, noise| noise + shift * [1.0, -1.0][at % 2]))
+        };
+        let (rows, units) = (groups(22, 12), groups(23, 70));
+        for metric in [Euclidean, Cosine] {
+            let found = paths(metric, &rows, &units);
+            assert!(found.iter().filter(|found| found.1 == path).count() >= rows.len() / 2);
+            for (row, (winner, _)) in rows.iter().zip(found) {
+                let measure = |unit: &Vec<f64>| true_measure(metric, row, unit);
+                assert_eq!(measure(&units[winner]), units.iter().map(measure).fold(f64::INFINITY, f64::min));
+            }
+        }
+    }
+    let units = matrix(24, 40, 4, |_, _, noise| noise);
+    assert_eq!(paths(Cosine, &vec![vec![0.0; 4]; 2], &units), [(0, "wide"), (0, "repeat")]);
+    // Mirrored rows have the same estimates, but not the same winner.
+    let units = matrix(0, 40, 2, |unit, at, _| f64::from(unit / 20 == at));
+    let rows = vec![vec![2.0, 0.0], vec![0.0, 2.0], vec![0.0, 2.0]];
+    assert_eq!(paths(Cosine, &rows, &units), [(0, "wide"), (20, "wide"), (20, "repeat")]);
 }
 
 fn data_far_from_the_origin_is_bounded<T: Real>() {
