@@ -17,8 +17,11 @@ mod select;
 mod strategy;
 #[cfg(test)]
 mod tests;
-pub mod windows;
 mod wide;
+pub mod windows;
+
+use std::iter::StepBy;
+use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
 
@@ -29,6 +32,7 @@ use crate::simd::Real;
 use crate::thresholds::{CROWD, FEW_UNITS_BLOCKS_PER_TASK};
 use crate::workers::Workers;
 use crowds::Crowds;
+use dots::{Block, Multiplier};
 use exact::Exact;
 use few_units::FewUnits;
 pub use leave_one_out::LeaveOneOut;
@@ -77,16 +81,19 @@ pub fn nearest<T: Real>(
         },
         |(few_units, block, exact, selector, crowds), (task, (units, distances))| {
             let (first, len) = (task * task_rows, units.len() / count);
-            dispatch!(workers.level, simd => {
-                match few_units {
-                    Some(few_units) => few_units.search(simd, first, query.leave_one_out.as_ref(), units, distances),
-                    None => units.fill(-1),
-                }
-                // Screen each stretch of rows that are still in doubt.
-                let mut end = 0;
-                while let Some(start) = (end..len).find(|&row| units[row * count] < 0) {
-                    end = start + (start..len).take(block_rows).take_while(|&row| units[row * count] < 0).count();
-                    source.multiply(simd, block, first + start..first + end);
+            // Each step has a dispatch of its own, as one huge function takes minutes to compile.
+            match few_units {
+                Some(few_units) => dispatch!(workers.level, simd => {
+                    few_units.search(simd, first, query.leave_one_out.as_ref(), units, distances)
+                }),
+                None => units.fill(-1),
+            }
+            // Screen each stretch of rows that are still in doubt.
+            let mut end = 0;
+            while let Some(start) = (end..len).find(|&row| units[row * count] < 0) {
+                end = start + (start..len).take(block_rows).take_while(|&row| units[row * count] < 0).count();
+                multiply(source, block, (first + start..first + end).step_by(1), workers);
+                dispatch!(workers.level, simd => {
                     for row in start..end {
                         let (estimates, own) = (screen.estimates(simd, block, row - start), row * count..(row + 1) * count);
                         let (units, distances) = (&mut units[own.clone()], &mut distances[own]);
@@ -98,11 +105,22 @@ pub fn nearest<T: Real>(
                             selector.select(&estimates, exact, units, distances);
                         }
                     }
-                }
-            })
+                })
+            }
         },
     );
     strategy
+}
+
+/// Fills a block with these rows and their products. All callers share this one copy of the kernels.
+#[inline(never)]
+fn multiply<T: Real>(
+    source: &Multiplier<T>,
+    block: &mut Block<T>,
+    rows: StepBy<Range<usize>>,
+    workers: &Workers,
+) {
+    dispatch!(workers.level, simd => source.multiply(simd, block, rows))
 }
 
 /// Writes the distance from each row to each unit.
@@ -113,8 +131,13 @@ pub fn distances<T: Real>(rows: Rows<T>, codebook: Codebook<T>, out: &mut [T], w
         out.chunks_mut(step * codebook.units).enumerate().take_while(|_| !workers.is_cancelled()),
         || (screen.source.block(step), Exact::new(&screen.source)),
         |(block, exact), (task, out)| {
+            multiply(
+                &screen.source,
+                block,
+                (task * step..task * step + out.len() / codebook.units).step_by(1),
+                workers,
+            );
             dispatch!(workers.level, simd => {
-                screen.source.multiply(simd, block, task * step..task * step + out.len() / codebook.units);
                 for (local, out) in out.chunks_mut(codebook.units).enumerate() {
                     exact.start(task * step + local);
                     write_distances(simd, &screen.estimates(simd, block, local), exact, codebook.metric, out);

@@ -2,10 +2,10 @@
 
 use fearless_simd::dispatch;
 
-use super::Query;
 use super::dots::{Method, Multiplier};
 use super::rounded::{self, Rounded};
 use super::screen::Screen;
+use super::{Query, multiply};
 use crate::codebook::{Codebook, Form};
 use crate::simd::Real;
 use crate::thresholds::*;
@@ -97,8 +97,9 @@ pub fn choose<'a, T: Real>(
 fn leaves_many_in_doubt<T: Real>(screen: &Screen<T>, workers: &Workers) -> bool {
     let source = &screen.source;
     let (mut block, mut doubts) = (source.block(TRIAL_ROWS), 0);
+    let step = source.rows.len / TRIAL_ROWS;
+    multiply(source, &mut block, (0..TRIAL_ROWS * step).step_by(step), workers);
     dispatch!(workers.level, simd => {
-        source.multiply(simd, &mut block, (0..TRIAL_ROWS).map(|tried| tried * source.rows.len / TRIAL_ROWS));
         for local in 0..TRIAL_ROWS {
             let estimates = screen.estimates(simd, &mut block, local);
             let limit = estimates.at_most(estimates.least);
