@@ -124,8 +124,7 @@ def test_a_unit_keeps_its_parents_weights_where_no_row_reaches(problem, radius, 
     start = SparseWeights((layers.explicit_layer(coarse, parents),), parents.dtype, metric)
     start = start if is_sparse else DenseWeights.holding(parents, metric)
     trainer = BatchTrainer(start, problem.layout, RUST, Form.DENSE)
-    trainer.refine(coarse, won, reach := Reach(problem.neighborhood, radius))
-    trainer.update(won, reach)
+    trainer.update(won, reach := Reach(problem.neighborhood, radius), coarse=coarse)
     expected = DenseWeights.holding(parents[fine.units_on(coarse)].astype(float), metric)
     NUMPY.batch_update(expected, Update(won, reach, np.zeros(fine.n_units)))
     assert_same_weights(problem, trainer.current.dense().by_unit, expected.by_unit, 4)
@@ -144,7 +143,8 @@ def test_every_step_is_verified_and_threads_change_nothing(small_limits, X):
 
 
 @pytest.mark.parametrize("name", GRIDS)
-def test_the_map_is_about_as_good(small_limits, name):
+def test_the_map_is_about_as_good(monkeypatch, name):
+    monkeypatch.setattr(stages, "MOST_SEARCHED", 60)
     X = np.random.default_rng(0).normal(size=(12_000, 4)) * [3, 2, 1, 0.5]
     fast, full = (
         SOM(coarse_to_fine=on, random_state=0, **settings_of(GRIDS[name])).fit(X[3000:])

@@ -175,7 +175,7 @@ def test_a_notebook_shows_a_map_without_building_its_weights():
     som = SOM((6, 7), epochs=2).fit(documents(100)[0])
     assert "text/html" in som._repr_mimebundle_()
     inspect.getmembers(som)
-    assert som._codebook.weights.cache.keys() == {"rust"}
+    assert som._codebook.weights.cache.keys() == {"rust", "has room"}
 
 
 WHOLE_LIFE = """

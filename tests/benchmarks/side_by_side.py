@@ -37,10 +37,10 @@ def sparse_som_trainer(X, algorithm):
     return train
 
 
-def run(trainer, X, algorithm):
+def run(trainer, X, algorithm, held_out=None):
     som, seconds, peak = measure(trainer(X, algorithm))
     codebook = som.codebook_ if hasattr(som, "codebook_") else som.codebook
-    return seconds, peak / 1e6, quantization_error(X, codebook)
+    return seconds, peak / 1e6, quantization_error(X if held_out is None else held_out, codebook)
 
 
 def best_of(repeats, threads, *job):

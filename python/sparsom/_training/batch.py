@@ -51,9 +51,8 @@ def batch_epochs(
         step = partial(_step, trainer.current, last, stage, plan.leave_one_out and not is_last)
         won, states = sample.data.source.add_up(step, states)
         del step  # or it would keep the old weights alive
-        if stage.searched != stage.grid:
-            trainer.refine(stage.searched, won, stage.reach)
-        last = _Done(stage.reach, trainer.update(won, stage.reach, is_last=is_last))
+        coarse = None if stage.searched == stage.grid else stage.searched
+        last = _Done(stage.reach, trainer.update(won, stage.reach, is_last=is_last, coarse=coarse))
         del won  # it can be as large as the codebook
         yield sum(state.error_sum for state in states) / sample.data.total_weight
 

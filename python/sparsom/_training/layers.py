@@ -63,44 +63,33 @@ def totals_of(won: UnitSums, reach: Reach, backend: Backend) -> Array:
     return np.where(totals > FAINT, totals, 0)
 
 
-def updated(old: Codebook, won: UnitSums, reach: Reach, totals: Array) -> SparseWeights:
+def updated(
+    old: Codebook, won: UnitSums, reach: Reach, totals: Array, parents: Indices | None = None
+) -> SparseWeights:
+    """If ``old`` is on a coarser grid, each unit starts as the one of those that is its parent."""
     reached, grid = totals > 0, reach.neighborhood.grid
     layers = [Layer(won, reach, reached.astype(np.float64))]
     if won.gaps.nnz or not reached.all():
         # Like the dense update, this keeps weights as the metric scales them.
-        scales = (
-            old.metric.scales(old.norms()) if old.metric.has_unit_length else np.ones(len(totals))
-        )
+        has_scales = old.metric.has_unit_length
+        scales = old.metric.scales(old.norms()) if has_scales else np.ones(old.n_units)
         to_write = ~reached
-        if isinstance(old.weights, SparseWeights) and to_write.any():
-            staying, to_write = _layers_to_keep(old.weights, scales * to_write, old.backend)
-            layers += staying
-        written = _written(old.weights, to_write, old.backend)
+        if parents is not None:
+            needed = np.bincount(parents[to_write], minlength=old.n_units) > 0
+            written = _rows_of(_written(old.weights, needed, old.backend), parents, to_write)
+            scales = scales[parents]
+        else:
+            if isinstance(old.weights, SparseWeights) and to_write.any():
+                staying, to_write = _layers_to_keep(old.weights, scales * to_write, old.backend)
+                layers += staying
+            written = _written(old.weights, to_write, old.backend)
         if won.gaps.nnz:
-            written += _kept_in_gaps(old, won, reach, reached)
+            written += _kept_in_gaps(old, won, reach, reached, parents)
         if written.nnz:
             layers.append(explicit_layer(grid, scale_rows(written, scales)))
     return _with_doubts_written(
         SparseWeights(tuple(layers), old.dtype, old.metric), totals, old.backend
     )
-
-
-def inherited(
-    coarse: Codebook, parents: Indices, unreached: Array, won: UnitSums, reach: Reach
-) -> SparseWeights:
-    """On the grid of this update, each unit as its parent, where the update will keep a weight."""
-    weights, backend = coarse.weights, coarse.backend
-    assert isinstance(weights, SparseWeights)
-    needed = np.bincount(parents[unreached], minlength=coarse.n_units) > 0
-    written = _rows_of(_written(weights, needed, backend), parents, unreached)
-    if len(features := _wholly_missed(won)):
-        if coarse.metric.has_unit_length:  # they are kept at the unit's scale, which takes all
-            features = np.arange(weights.n_features)
-        only = sparse.diags_array(np.bincount(features, minlength=weights.n_features), dtype=float)
-        some = weights.with_columns(lambda matrix: sparse.csr_array(matrix @ only).sorted_indices())
-        written += _rows_of(_written(some, np.ones_like(needed), backend), parents, ~unreached)
-    layer = explicit_layer(reach.neighborhood.grid, written)
-    return SparseWeights((layer,), coarse.dtype, coarse.metric)
 
 
 def _rows_of(matrix: Matrix, parents: Indices, marked: Array) -> Matrix:
@@ -165,17 +154,15 @@ def _layers_to_keep(
     return layers, (scales != 0) & ~stay
 
 
-def _wholly_missed(won: UnitSums) -> Indices:
-    """The features that all rows of some unit miss."""
-    units, features = won.gaps.tocoo().coords
-    return np.unique(features[won.gaps.data >= won.counts[units]])
-
-
-def _kept_in_gaps(old: Codebook, won: UnitSums, reach: Reach, reached: Array) -> Matrix:
+def _kept_in_gaps(
+    old: Codebook, won: UnitSums, reach: Reach, reached: Array, parents: Indices | None
+) -> Matrix:
     """The old weights of units that rows reach, in features which all those rows miss."""
-    features = _wholly_missed(won)
+    units_of_gaps, features_of_gaps = won.gaps.tocoo().coords
+    features: Indices = np.unique(features_of_gaps[won.gaps.data >= won.counts[units_of_gaps]])
     kept, gaps = sparse.csr_array(won.gaps.shape), sparse.csr_array(won.gaps[:, features].T)
     for part, weights in old.feature_blocks(features):
+        weights = weights if parents is None else weights[:, parents]
         totals = old.backend.smooth((won.counts - gaps[part].toarray()).clip(0), reach)
         rows, units = np.nonzero((totals <= FAINT) & reached & (weights != 0))
         at = (units, features[part][rows])

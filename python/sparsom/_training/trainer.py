@@ -65,35 +65,35 @@ class BatchTrainer(Trainer):
         self.current = Codebook(weights.read_only(), self._layout, self._backend)
 
     def update(
-        self, won: UnitSums, reach: Reach, inertia: Array | None = None, is_last: bool = False
+        self,
+        won: UnitSums,
+        reach: Reach,
+        inertia: Array | None = None,
+        is_last: bool = False,
+        coarse: Grid | None = None,
     ) -> Array:
-        """Returns ``n_k``. Only dense weights can count as ``inertia`` rows."""
+        """Returns ``n_k``. Only dense weights can count as ``inertia`` rows.
+
+        If the weights are still on a ``coarse`` grid, each unit starts as the one at its place.
+        """
+        parents = None if coarse is None else reach.neighborhood.grid.units_on(coarse)
         weights, form = self._weights, self._form
         is_sparse = not isinstance(weights, DenseWeights)
         if is_sparse or form is Form.SPARSE or (is_last and form is Form.SPARSE_AT_LAST):
             totals = layers.totals_of(won, reach, self._backend)
             may_keep = _DENSE_SHARE_KEPT if is_last else 0
             if is_sparse or form is Form.SPARSE_AT_LAST or np.mean(totals == 0) <= may_keep:
-                self._hold(layers.updated(self.current, won, reach, totals))
+                self._hold(layers.updated(self.current, won, reach, totals, parents))
                 return totals
         assert isinstance(weights, DenseWeights)
+        if parents is not None:
+            # Only what the update will leave as it is has to be written.
+            may_stay = (layers.totals_of(won, reach, self._backend) == 0) | bool(won.gaps.nnz)
+            weights = _inherited(weights, parents, np.flatnonzero(may_stay))
         inertia = np.zeros(weights.n_units) if inertia is None else inertia
         totals = self._backend.batch_update(weights, Update(won, reach, inertia))
         self._hold(weights if weights.plane is None else replace(weights, plane=None))
         return totals
-
-    def refine(self, coarse: Grid, won: UnitSums, reach: Reach) -> None:
-        """Move to the finer grid of this update. A unit starts as the coarse one at its place.
-
-        Only the weights that the update will leave as they are get written.
-        """
-        weights, parents = self._weights, reach.neighborhood.grid.units_on(coarse)
-        unreached = layers.totals_of(won, reach, self._backend) == 0
-        if isinstance(weights, SparseWeights):
-            self._hold(layers.inherited(self.current, parents, unreached, won, reach))
-        else:
-            units = np.flatnonzero(unreached | bool(won.gaps.nnz))
-            self._hold(_inherited(weights, parents, units))
 
     def snapshot(self) -> Codebook:
         weights = self._weights
