@@ -41,7 +41,8 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
     offset_ : float
         A row that scores below this is an outlier.
     group_sizes_ : array
-        For each unit that won training rows, their weight.
+        For each unit that won training rows, their weight. Above 20,000 units, near units count
+        as one.
     group_pulls_ : array
         For the same units, the largest share that one row has in that weight.
     """
@@ -118,7 +119,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
             data = TrainingSet.survey(
                 source, weights, codebook.metric, more_columns=columns, dtype=dtype
             )
-            groups = group_rows(codebook, data, som.labels_)
+            groups = group_rows(codebook, som.grid_, data, som.labels_)
             new._codebook, new.group_sizes_, new.group_pulls_ = groups
             new.offset_ = threshold(new._scores(source), weights, share)
             if hasattr(new, "feature_names_in_"):

@@ -5,13 +5,14 @@ near to the neighbour. Along each axis of the grid, the two opposite margins div
 a row shares with neither unit drops out of a margin, so text spreads as a table does.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
-from scipy import sparse
 
+from sparsom._analysis.groups import group_sums
+from sparsom._analysis.imputation import places_of
+from sparsom._analysis.unit_geometry import squared_gaps
+from sparsom._backends.structures import WINDOW_SIDE, Leads, Query
 from sparsom._codebook.codebook import Codebook
-from sparsom._data.rows import values_of, with_values
+from sparsom._data.rows import Rows, values_of
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._types import Array, Indices, Matrix
 from sparsom.grid import Grid
@@ -22,32 +23,35 @@ _FILL = 0.96
 _MOST_SHARED = 0.95
 #: A smaller share of a sum is its rounding.
 _ROUNDING = 1e-12
-_VALUES_AT_ONCE = 1 << 21
+_VALUES_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 1 << 16
 
 
 def embed(codebook: Codebook, grid: Grid, matrix: Matrix) -> Array:
     """``(rows, 2)``. A row that says nothing about the neighbours is at its winner's centre."""
     rows, axes = codebook.layout.rows(matrix), _axes(grid)
     distances, winners = (found[:, 0] for found in codebook.nearest(matrix, 1))
-    is_cosine = codebook.metric.has_unit_length
-    margins_of = _cosine_margins if is_cosine else _euclidean_margins
-    margins, spacings = np.empty((2, len(rows), 2 * len(axes)))
-    units, counts = np.unique(winners, return_counts=True)
-    members = np.split(np.argsort(winners, kind="stable"), counts.cumsum()[:-1])
+    units, which = np.unique(winners, return_inverse=True)
     around = np.column_stack([units, _neighbours(grid, units, np.vstack([axes, -axes]))])
-    row_size = max(values_of(rows.matrix).size // len(rows), around.shape[1])
-    for own, weights in zip(members, _weights_of(codebook, around), strict=True):
-        for part in slices(len(own), _VALUES_AT_ONCE // row_size):
-            some = own[part]
-            margins[some], spacings[some] = margins_of(_Known(rows.matrix[some]), weights)
-    # How far each row is from its winner, beside the units' distances from each other: near 0 on
-    # a map that fits closely, and near 1 on text.
-    distances, spacing = distances.astype(np.float64), spacings.mean(axis=1)
-    apart = distances**2
-    if is_cosine:
-        apart, spacing = distances * (2 - distances), spacing * (1 - distances) ** 2
-    remoteness = apart * inverse(apart + spacing)
-    return grid.positions(winners) + _offsets(margins, remoteness, axes)
+    lengths, norms = _lengths_around(codebook, around), codebook.norms()
+    result, order = grid.positions(winners), np.argsort(winners, kind="stable")
+    row_size = values_of(rows.matrix).size // len(rows)
+    row_size *= around.shape[1] if rows.has_missing else 1
+    # Rows of one unit go together, as they share the weights around it.
+    for part in slices(len(rows), min(_VALUES_AT_ONCE // max(row_size, 1), _ROWS_AT_ONCE)):
+        picked = order[part]
+        some, near = rows.take(picked), around[which[picked]]
+        to_near = _distances_to(codebook, grid, some, near)
+        sizes = _without_gaps(codebook, some, near, lengths[which[picked]], norms[near])
+        is_cosine = codebook.metric.has_unit_length
+        margins, spacings = (_cosine_margins if is_cosine else _euclidean_margins)(to_near, *sizes)
+        # How far each row is from its winner, beside the units' distances from each other: near 0
+        # on a map that fits closely, and near 1 on text.
+        own, spacing = distances[picked].astype(np.float64), spacings.mean(axis=1)
+        apart = own**2
+        if is_cosine:
+            apart, spacing = own * (2 - own), spacing * (1 - own) ** 2
+        result[picked] += _offsets(margins, apart * inverse(apart + spacing), axes)
+    return result
 
 
 def _axes(grid: Grid) -> Array:
@@ -71,61 +75,67 @@ def _neighbours(grid: Grid, units: Indices, steps: Array) -> Indices:
     return np.where(exists, row * grid.cols + col, units[:, None])
 
 
-def _weights_of(codebook: Codebook, around: Indices) -> Iterator[Array]:
-    """The weights for each row of units. Nearby rows share units, so several are read at once."""
-    size = around.shape[1] * codebook.weights.n_features
-    for part in slices(len(around), 2 * _VALUES_AT_ONCE // size):
-        units, places = np.unique(around[part], return_inverse=True)
-        weights = codebook.of_units(units)
-        for own in places.reshape(-1, around.shape[1]):
-            yield np.ascontiguousarray(weights[own], np.float64)
+def _lengths_around(codebook: Codebook, around: Indices) -> Array:
+    """The squared distances from the first unit of each row to the others."""
+    own, others = around[:, :1], around[:, 1:]
+    keys = np.minimum(own, others) * codebook.n_units + np.maximum(own, others)
+    pairs, places = np.unique(keys, return_inverse=True)
+    return squared_gaps(codebook, *np.divmod(pairs, codebook.n_units))[places.reshape(keys.shape)]
 
 
-class _Known:
-    """Sums over the features that each row has, as ``(rows, vectors)``."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        values = values_of(matrix).astype(np.float64)
-        gaps = np.isnan(values)
-        self._filled = with_values(matrix, np.where(gaps, 0, values))
-        self._gaps = with_values(matrix, gaps.astype(np.float64)) if gaps.any() else None
-
-    def dots(self, vectors: Array) -> Array:
-        return _products(self._filled, vectors)
-
-    def sums(self, vectors: Array) -> Array:
-        whole = vectors.sum(axis=1)
-        if self._gaps is None:
-            return np.broadcast_to(whole, (self._filled.shape[0], len(whole)))
-        left = whole - _products(self._gaps, vectors)
-        return np.where(abs(left) > _ROUNDING * abs(whole), left, 0)
+def _distances_to(codebook: Codebook, grid: Grid, rows: Rows, near: Indices) -> Array:
+    """From each row to its winner and that unit's neighbours, which one window holds."""
+    has_windows = min(grid.rows, grid.cols) >= WINDOW_SIDE
+    count, result = WINDOW_SIDE**2 if has_windows else grid.n_units, np.empty(near.shape)
+    for part in slices(len(rows), _VALUES_AT_ONCE // count):
+        some = rows.take(np.arange(part.start, part.stop))
+        query = Query(count, True, leads=Leads(grid, near[part, :1]) if has_windows else None)
+        distances, units, _ = codebook.backend.nearest(codebook.weights, some, query)
+        places = (units[:, None] == near[part, :, None]).argmax(axis=2)
+        result[part] = np.take_along_axis(distances, places, axis=1)
+    return result
 
 
-def _products(matrix: Matrix, vectors: Array) -> Array:
-    if sparse.issparse(matrix):
-        return np.asarray(matrix @ vectors.T)
-    # BLAS would round a row differently in other company.
-    return np.asarray(np.einsum("if,kf->ik", matrix, vectors))
+def _without_gaps(
+    codebook: Codebook, rows: Rows, near: Indices, lengths: Array, norms: Array
+) -> tuple[Array, Array]:
+    """``lengths`` and ``norms`` over the features that each row has."""
+    if not rows.has_missing:
+        return lengths, norms
+    owners, features = places_of(rows.matrix, np.isnan(values_of(rows.matrix)))
+    columns = np.repeat(codebook.layout.columns[features], near.shape[1])
+    weights = codebook.at(near[owners].ravel(), columns).astype(np.float64)
+    weights = weights.reshape(-1, near.shape[1])
+
+    def less(whole: Array, absent: Array) -> Array:
+        left = whole - group_sums(absent**2, owners, len(rows))
+        return np.where(left > _ROUNDING * whole, left, 0)
+
+    return less(lengths, weights[:, 1:] - weights[:, :1]), less(norms, weights)
 
 
-def _euclidean_margins(rows: _Known, weights: Array) -> tuple[Array, Array]:
+def _euclidean_margins(distances: Array, lengths: Array, norms: Array) -> tuple[Array, Array]:
     """The margins, and the squared distances from the winner to its neighbours.
 
-    ``weights`` are the winner's and then theirs. There is no margin between equal units.
+    ``distances`` and ``norms`` are the winner's and then theirs. Equal units have no margin.
     """
-    steps = weights[1:] - weights[0]
-    along, lengths = rows.dots(steps) - rows.sums(steps * weights[0]), rows.sums(steps**2)
-    return np.where(lengths > 0, 1 - 2 * along * inverse(lengths), np.nan), lengths
+    excess = distances[:, 1:] ** 2 - distances[:, :1] ** 2
+    return np.where(lengths > 0, excess * inverse(lengths), np.nan), lengths
 
 
-def _cosine_margins(rows: _Known, weights: Array) -> tuple[Array, Array]:
+def _cosine_margins(distances: Array, lengths: Array, norms: Array) -> tuple[Array, Array]:
     """The same, with each row stretched until its part along the winner is 1."""
-    scales = inverse(np.sqrt(rows.sums(weights**2).clip(0)))
-    along = rows.dots(weights) * scales
-    apart = 1 - rows.sums(weights[1:] * weights[0]) * scales[:, 1:] * scales[:, :1]
-    apart = np.where(apart > _ROUNDING, apart, 0)
-    full = apart * abs(along[:, :1])
-    return np.where(full > 0, (along[:, :1] - along[:, 1:]) * inverse(full), np.nan), 2 * apart
+    own, others = np.sqrt(norms[:, :1]), np.sqrt(norms[:, 1:])
+    apart = (lengths - (own - others) ** 2) * inverse(2 * own * others)
+    apart = np.where(own * others > 0, np.where(apart > _ROUNDING, apart, 0), 1)
+    full = apart * abs(1 - distances[:, :1])
+    excess = distances[:, 1:] - distances[:, :1]
+    return np.where(full > 0, excess * inverse(full), np.nan), 2 * apart
+
+
+def _products(matrix: Array, vectors: Array) -> Array:
+    # BLAS would round a row differently in other company.
+    return np.asarray(np.einsum("if,kf->ik", matrix, vectors))
 
 
 def _offsets(margins: Array, remoteness: Array, axes: Array) -> Array:

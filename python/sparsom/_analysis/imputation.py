@@ -7,6 +7,7 @@ ridge regression, over the same units, of the row's missing features on those th
 import numpy as np
 from scipy import sparse
 
+from sparsom._analysis.unit_geometry import mean_units
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.blanks import blank_rows
 from sparsom._data.rows import squared_lengths, to_dense, values_of, with_values
@@ -24,7 +25,7 @@ def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Arra
     """A filled copy. The ``unseen`` columns have no trained weights, so their gaps stay."""
     filled, known = matrix.copy(), with_gaps_in(matrix, unseen)
     gaps = np.isnan(values_of(matrix)) & ~_in_columns(matrix, unseen)
-    rows, columns = _places(matrix, gaps)
+    rows, columns = places_of(matrix, gaps)
     # A blank row is equally near to all units.
     blank = np.isin(rows, blank_rows(known, codebook.metric))
     guesses = np.zeros(len(rows))
@@ -38,7 +39,7 @@ def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Arra
 def fill_from_winners(codebook: Codebook, matrix: Matrix) -> Matrix:
     """A rougher filled copy, for the price of one search."""
     filled, gaps = matrix.copy(), np.isnan(values_of(matrix))
-    rows, columns = _places(matrix, gaps)
+    rows, columns = places_of(matrix, gaps)
     guesses = codebook.at(codebook.winners(matrix)[rows], columns).astype(np.float64)
     absent = np.bincount(rows, guesses**2, matrix.shape[0])
     values_of(filled)[gaps] = (
@@ -47,7 +48,7 @@ def fill_from_winners(codebook: Codebook, matrix: Matrix) -> Matrix:
     return filled
 
 
-def _places(matrix: Matrix, marked: Array) -> tuple[Indices, ...]:
+def places_of(matrix: Matrix, marked: Array) -> tuple[Indices, ...]:
     """The rows and the columns of the marked values."""
     if sparse.issparse(matrix):
         return tuple(axis[marked] for axis in matrix.tocoo().coords)
@@ -68,7 +69,10 @@ def _in_columns(matrix: Matrix, columns: Indices) -> Array:
 
 def _mean_unit(codebook: Codebook, unit_sizes: Array, columns: Indices) -> Array:
     shares = unit_sizes / unit_sizes.sum()
-    means = np.concatenate([block @ shares for _, block in codebook.feature_blocks()])
+    if codebook.is_huge:
+        means = to_dense(mean_units(codebook, shares[None]))[0]
+    else:
+        means = np.concatenate([block @ shares for _, block in codebook.feature_blocks()])
     places = codebook.layout.places(columns)
     return np.where(places >= 0, means[places], 0)
 
@@ -77,7 +81,7 @@ def _guesses(codebook: Codebook, matrix: Matrix, rows: Indices, columns: Indices
     """For these gaps, which are in row order."""
     n_features = len(codebook.layout.columns)
     is_wide = n_features > MOST_REGRESSED_FEATURES
-    count = min(NEAREST_UNITS_IF_WIDE if is_wide else NEAREST_UNITS, codebook.n_units)
+    count = min(NEAREST_UNITS_IF_WIDE if is_wide else NEAREST_UNITS, codebook.most_found_quickly)
     with_gaps, which, sizes = np.unique(rows, return_inverse=True, return_counts=True)
     starts, guesses = np.append(0, np.cumsum(sizes)), np.zeros(len(rows))
     per_row = count * max(sizes.max(initial=0) if is_wide else n_features, count)

@@ -4,20 +4,21 @@ The distance to the winner misses outliers that have units of their own. So the 
 mean distance to the nearest tenth of the training rows, each standing at its unit's mean.
 """
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from sparsom._analysis.imputation import with_gaps_in
-from sparsom._backends.weights import DenseWeights, SparseWeights, Weights
+from sparsom._analysis.unit_geometry import weights_of
 from sparsom._codebook.codebook import Codebook
+from sparsom._codebook.pyramid import regrouped
 from sparsom._data.blanks import blank_rows
 from sparsom._data.rows import scale_rows, values_of, with_values
 from sparsom._data.training_set import TrainingSet
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._training.batch import sums_and_error
-from sparsom._training.layers import explicit_layer
 from sparsom._training.trainer import finished
 from sparsom._types import Array, Indices, Matrix
 from sparsom.grid import Grid
@@ -27,6 +28,8 @@ NEAREST_SHARE = 0.1
 DISCOUNTED_GROUPS = 2
 #: Tukey's fence lies this many interquartile ranges beyond the quartile.
 FENCE = 1.5
+#: Every row is measured against every group, so near units of a huge map share one.
+_MOST_GROUPS_IF_HUGE = 1200
 _DISTANCES_AT_ONCE = 1 << 20
 
 
@@ -41,8 +44,13 @@ class Groups(NamedTuple):
     pulls: Array
 
 
-def group_rows(codebook: Codebook, data: TrainingSet, winners: Indices) -> Groups:
-    won = sums_and_error(codebook, data)[0]
+def group_rows(codebook: Codebook, grid: Grid, data: TrainingSet, winners: Indices) -> Groups:
+    won, middles = sums_and_error(codebook, data)[0], np.arange(grid.n_units)
+    if codebook.is_huge:
+        coarser = (grid.coarser(stride) for stride in count(2))
+        coarse = next(one for one in coarser if one.n_units <= _MOST_GROUPS_IF_HUGE)
+        places, middles = grid.units_on(coarse), coarse.units_on(grid)
+        won, winners = regrouped(won, places, coarse.n_units), places[winners]
     units = np.flatnonzero(won.counts > 0)
     sums, sizes, gaps = won.sums[units], won.counts[units], won.gaps[units].tocoo()
     means = scale_rows(sums, 1 / sizes)
@@ -52,16 +60,11 @@ def group_rows(codebook: Codebook, data: TrainingSet, winners: Indices) -> Group
         having = sizes[groups] - gaps.data
         values, lacking = sums[at] * inverse(having), having <= 1e-9 * sizes[groups]
         columns = codebook.layout.columns[features[lacking]]
-        values[lacking] = codebook.at(units[groups[lacking]], columns)
+        values[lacking] = codebook.at(middles[units[groups[lacking]]], columns)
         means = means + sparse.csr_array((values - means[at], at), shape=means.shape)
-    weights: Weights
-    if data.is_sparse:
-        layer = explicit_layer(Grid(1, len(units)), means)
-        weights = SparseWeights((layer,), codebook.dtype, codebook.metric)
-    else:
-        weights = DenseWeights.holding(means.astype(codebook.dtype).toarray(), codebook.metric)
+    weights = weights_of(means if data.is_sparse else means.toarray(), codebook)
     # As in leave-one-out training, a weight above 1 stands for copies, of which one is taken out.
-    heaviest = np.zeros(codebook.n_units)
+    heaviest = np.zeros(len(middles))
     np.maximum.at(heaviest, winners, 1 if data.sample_weight is None else data.sample_weight)
     pulls = (heaviest[units].clip(max=1) / sizes).clip(max=1)
     return Groups(finished(weights, codebook.layout, codebook.backend), sizes, pulls)

@@ -31,12 +31,13 @@ def winners_and_distances(codebook: Codebook, matrix: Matrix) -> tuple[Array, In
 
 def topographic_errors(codebook: Codebook, grid: Grid, matrix: Matrix) -> Array:
     """1 for a row whose winner touches no unit that is as near as its second nearest, else 0."""
-    count = min(3, codebook.n_units)
+    most = codebook.most_found_quickly
+    count = min(3, most)
     errors, in_doubt = _errors_among(codebook, grid, matrix, count)
     blank = blank_rows(matrix, codebook.metric)
     errors[blank], in_doubt[blank] = np.nan, False
-    while in_doubt.any() and count < codebook.n_units:
-        rows, count = np.flatnonzero(in_doubt), min(4 * count, codebook.n_units)
+    while in_doubt.any() and count < most:
+        rows, count = np.flatnonzero(in_doubt), min(4 * count, most)
         for part in slices(len(rows), _ANSWERS_AT_ONCE // count):
             some = rows[part]
             errors[some], in_doubt[some] = _errors_among(codebook, grid, matrix[some], count)

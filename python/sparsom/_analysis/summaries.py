@@ -7,13 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._analysis import groups
+from sparsom._analysis.unit_geometry import squared_gaps
+from sparsom._backends.weights import SparseWeights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.rows import to_dense
 from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._support.machine import require_memory
-from sparsom._types import Array, Data, Indices
+from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
 
 _CACHED_VALUES = 1 << 17
@@ -21,7 +23,18 @@ _CACHED_VALUES = 1 << 17
 
 def u_matrix(codebook: Codebook, grid: Grid) -> Array:
     first, second = grid.edges()
-    squared_gaps = np.zeros(len(first))
+    by_unit = codebook.is_huge and isinstance(codebook.weights, SparseWeights)
+    gaps = (squared_gaps if by_unit else _gaps_by_feature)(codebook, first, second)
+    nonzero = codebook.norms() > 0
+    distances = codebook.metric.between_units(gaps, nonzero[first] & nonzero[second])
+    ends = np.concatenate([first, second])
+    sums = np.bincount(ends, np.tile(distances, 2), grid.n_units)
+    return sums * inverse(np.bincount(ends, minlength=grid.n_units))
+
+
+def _gaps_by_feature(codebook: Codebook, first: Indices, second: Indices) -> Array:
+    """``|a - b|^2`` for all edges of a grid."""
+    gaps = np.zeros(len(first))
     # Neighbours are one of a few index offsets apart, and each offset is a plain subtraction.
     by_offset = {at: np.flatnonzero(second - first == at) for at in np.unique(second - first)}
     for _, block in codebook.feature_blocks():
@@ -31,12 +44,8 @@ def u_matrix(codebook: Codebook, grid: Grid) -> Array:
             for part in slices(len(block), _CACHED_VALUES // (high - low)):
                 difference = block[part, low:high] - block[part, low + offset : high + offset]
                 squared += np.einsum("fk,fk->k", difference, difference)
-            squared_gaps[edges] += squared[first[edges] - low]
-    nonzero = codebook.norms() > 0
-    distances = codebook.metric.between_units(squared_gaps, nonzero[first] & nonzero[second])
-    ends = np.concatenate([first, second])
-    sums = np.bincount(ends, np.tile(distances, 2), grid.n_units)
-    return sums * inverse(np.bincount(ends, minlength=grid.n_units))
+            gaps[edges] += squared[first[edges] - low]
+    return gaps
 
 
 def label_codes(labels: Array) -> tuple[Array, Indices]:
@@ -62,6 +71,17 @@ def label_counts(
     kept = (units >= 0) & (codes >= 0)
     weights = np.ones(np.count_nonzero(kept)) if weights is None else weights[kept]
     return sparse.csr_array((weights, (units[kept], codes[kept])), shape=(n_units, n_labels))
+
+
+def commonest(counts: Matrix) -> Indices:
+    """The first largest column in each row of a sparse table of counts, and 0 in an empty row."""
+    # SciPy's argmax loops over the rows in Python.
+    entries, result = counts.tocoo(), np.zeros(counts.shape[0], np.int64)
+    (rows, columns), values = entries.coords, entries.data
+    order = np.lexsort((columns, -values, rows))
+    best = order[(np.diff(rows[order], prepend=-1) > 0) & (values[order] > 0)]
+    result[rows[best]] = columns[best]
+    return result
 
 
 def summarize(units: Indices, n_units: int, values: Data, statistic: str | None) -> Array:
@@ -109,6 +129,6 @@ def _summarize_column(units: Indices, n_units: int, values: Array, statistic: st
         return groups.of_column(values, units, n_units, statistic)
     labels, codes = label_codes(values)
     counts = label_counts(units, n_units, codes, len(labels) + 1)
-    commonest = np.where(counts.sum(axis=1) > 0, counts.argmax(axis=1), -1)
+    chosen = np.where(counts.sum(axis=1) > 0, commonest(counts), -1)
     choices = [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None]
-    return np.array(choices, object)[commonest]
+    return np.array(choices, object)[chosen]

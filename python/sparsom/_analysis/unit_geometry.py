@@ -1,4 +1,4 @@
-"""Distances between the units of a codebook, found by searching with units as rows."""
+"""Distances between the units of a codebook, and means of them."""
 
 from collections.abc import Iterator
 
@@ -6,24 +6,57 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._backends.structures import Query
-from sparsom._backends.weights import SparseWeights
+from sparsom._backends.weights import DenseWeights, SparseWeights, Weights
 from sparsom._codebook.codebook import Codebook
-from sparsom._data.rows import Rows, to_dense
+from sparsom._data.rows import Rows, squared_lengths, to_dense
 from sparsom._support.arithmetic import inverse, joined, slices
+from sparsom._training.layers import explicit_layer
 from sparsom._types import Array, Indices, Matrix
+from sparsom.grid import Grid
 
-_WEIGHTS_AT_ONCE = 1 << 24
+_WEIGHTS_AT_ONCE, _CACHED_WEIGHTS, _SUBTRACTED_AT_ONCE = 1 << 24, 1 << 17, 1 << 21
 #: Without rows, a unit is tied to this many others, on a scale that the first few of them set.
 _NEIGHBORS, _NEIGHBORS_FOR_SCALE = 8, 3
 
 
 def _as_rows(codebook: Codebook, units: Indices) -> Iterator[tuple[slice, Matrix]]:
-    weights = codebook.weights
-    for part in slices(len(units), _WEIGHTS_AT_ONCE // weights.n_features):
-        if isinstance(weights, SparseWeights):
-            yield part, codebook.backend.unit_weights(weights, units[part])
-        else:
-            yield part, np.ascontiguousarray(weights.by_unit[units[part]])
+    for part in slices(len(units), _WEIGHTS_AT_ONCE // codebook.weights.n_features):
+        yield part, codebook.as_rows(units[part])
+
+
+def squared_gaps(codebook: Codebook, first: Indices, second: Indices) -> Array:
+    """``|a - b|^2`` for pairs of units. It is fastest if ``first`` ascends."""
+    result, weights = np.zeros(len(first)), codebook.weights
+    if isinstance(weights, DenseWeights):
+        for features in slices(weights.n_features, _CACHED_WEIGHTS // max(len(first), 1)):
+            block = weights.by_unit.T[features]
+            steps = np.subtract(block[:, first], block[:, second], dtype=np.float64)
+            result += np.einsum("fk,fk->k", steps, steps)
+        return result
+    for part in codebook.parts_of(first, _SUBTRACTED_AT_ONCE):
+        units, places = np.unique([first[part], second[part]], return_inverse=True)
+        rows, (a, b) = codebook.as_rows(units), places.reshape(2, -1)
+        result[part] = squared_lengths(rows[a] - rows[b])
+    return result
+
+
+def mean_units(codebook: Codebook, shares: Matrix) -> Matrix:
+    """``shares @ weights``, sparse if the weights are. Only units with a share are read."""
+    shares = sparse.csc_array(shares, dtype=np.float64)
+    units = np.flatnonzero(np.diff(shares.indptr))
+    means, *others = (
+        sparse.csr_array(shares[:, units[part]]) @ codebook.as_rows(units[part])
+        for part in codebook.parts_of(units, _WEIGHTS_AT_ONCE)
+    )
+    return sum(others, means)
+
+
+def weights_of(rows: Matrix, like: Codebook) -> Weights:
+    """A unit for each row, in the sparse form if the rows are sparse."""
+    if sparse.issparse(rows):
+        layer = explicit_layer(Grid(1, rows.shape[0]), rows)
+        return SparseWeights((layer,), like.dtype, like.metric)
+    return DenseWeights.holding(rows.astype(like.dtype), like.metric)
 
 
 def nearest_units(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sparsom._backends.seam import Backend
-from sparsom._backends.structures import Found, Query
+from sparsom._backends.structures import WINDOW_SIDE, Found, Query
 from sparsom._backends.weights import DenseWeights, Weights
 from sparsom._codebook import projection
-from sparsom._codebook.pyramid import descend, overview
+from sparsom._codebook.pyramid import _HUGE, descend, overview
 from sparsom._data.blanks import blank_rows
 from sparsom._data.layout import Layout
 from sparsom._data.rows import Rows, squared_lengths
@@ -25,6 +25,11 @@ from sparsom.grid import Grid
 #: The sparse form is written out this many weights at a time.
 _WEIGHTS_AT_ONCE = 1 << 22
 _ROWS_AT_ONCE = 4096
+#: Writing out a unit of the sparse form costs about as much as this many weights of a feature.
+_COST_OF_A_UNIT = 4000
+_UNITS_SAMPLED = 64
+#: The sparse form is not spelled out in more numbers than this.
+_MOST_SPELLED_OUT = 1 << 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,16 @@ class Codebook:
         return (
             isinstance(self.weights, DenseWeights) and self.weights.n_features == self.layout.width
         )
+
+    @property
+    def is_huge(self) -> bool:
+        """Whether going through all units for each row, or for each feature, is out of reach."""
+        return self.n_units > _HUGE
+
+    @property
+    def most_found_quickly(self) -> int:
+        """How many units a search may ask for. For more, an approximate one would turn exact."""
+        return WINDOW_SIDE**2 if self.approximate and self.is_huge else self.n_units
 
     def search(self, rows: Rows, query: Query) -> Found:
         weights, grid = self.weights, self.grid
@@ -137,9 +152,32 @@ class Codebook:
         found = self.backend.unit_weights(self.weights, units)
         return np.asarray(found.astype(self.dtype).toarray())
 
+    def as_rows(self, units: Indices) -> Matrix:
+        """``(len(units), features)``, sparse if the weights are."""
+        if isinstance(self.weights, DenseWeights):
+            return np.ascontiguousarray(self.weights.by_unit[units])
+        return self.backend.unit_weights(self.weights, units)
+
+    def parts_of(self, units: Indices, most_weights: int = _WEIGHTS_AT_ONCE) -> Iterator[slice]:
+        """Stretches of these units whose rows hold about this many weights."""
+        size = self.weights.n_features
+        if not isinstance(self.weights, DenseWeights) and len(units) > _UNITS_SAMPLED:
+            sample = self.as_rows(units[:: len(units) // _UNITS_SAMPLED])
+            size = sample.nnz // sample.shape[0] + 1
+        return slices(len(units), most_weights // size)
+
     def unit_blocks(self) -> Iterator[Array]:
         """All weights, as ``(units, features)`` for some units at a time."""
-        parts = slices(self.n_units, _WEIGHTS_AT_ONCE // self.weights.n_features)
+        n_features = self.weights.n_features
+        if self.n_units * n_features > _MOST_SPELLED_OUT and not isinstance(
+            self.weights, DenseWeights
+        ):
+            raise ValueError(
+                f"Written out, {self.n_units:,} units by {n_features:,} columns would be "
+                f"{self.n_units * n_features:,} numbers. Use save, which keeps the map sparse, "
+                "or export .umx or .bm."
+            )
+        parts = slices(self.n_units, _WEIGHTS_AT_ONCE // n_features)
         return (self.of_units(np.arange(part.start, part.stop)) for part in parts)
 
     def feature_blocks(self, features: Indices | None = None) -> Iterator[tuple[slice, Array]]:
@@ -163,10 +201,23 @@ class Codebook:
         wanted, which = np.unique(columns, return_inverse=True)
         places, result = self.layout.places(wanted), np.zeros(len(units), self.dtype)
         position = np.where(places >= 0, np.cumsum(places >= 0) - 1, -1)[which]
+        if self._is_cheaper_by_unit(len(units), len(wanted)):
+            asked = np.flatnonzero(position >= 0)
+            asked = asked[np.argsort(units[asked])]
+            for part in self.parts_of(units[asked]):
+                here = asked[part]
+                distinct, rows = np.unique(units[here], return_inverse=True)
+                result[here] = self.as_rows(distinct)[rows, places[which[here]]]
+            return result
         for part, block in self.feature_blocks(places[places >= 0]):
             here = np.flatnonzero((position >= part.start) & (position < part.stop))
             result[here] = block[position[here] - part.start, units[here]]
         return result
+
+    def _is_cheaper_by_unit(self, n_weights: int, n_features: int) -> bool:
+        if isinstance(self.weights, DenseWeights) or not self.is_huge:
+            return False
+        return min(n_weights, self.n_units) * _COST_OF_A_UNIT < n_features * self.n_units
 
     def dense(self) -> DenseWeights:
         """The dense form. It takes units x used columns, and stays once it has been built."""

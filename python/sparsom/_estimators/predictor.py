@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsom._analysis.readout import Readout, pool_units
 from sparsom._analysis.readout_fit import Examples, HeldOut, Loss, fit_readout, squared_error
-from sparsom._analysis.summaries import label_counts
+from sparsom._analysis.summaries import commonest, label_counts
 from sparsom._backends.choice import choose_backend
+from sparsom._backends.seam import Backend
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.sources import Source, check_source, unchanged
 from sparsom._data.training_set import TrainingSet
@@ -116,7 +118,8 @@ class Predictor(Saveable, MapSettings):
         n_units = som.grid_.n_units
         counts = label_counts(trained.winners, n_units, kinds, kinds.max() + 1, weights)
         hits = np.bincount(trained.winners, weights, n_units)
-        pools = pool_units(som.grid_, hits, counts.argmax(axis=1), int((kinds >= 0).sum()))
+        n_labelled, is_huge = int((kinds >= 0).sum()), som._codebook.is_huge
+        pools = pool_units(som.grid_, hits, commonest(counts), n_labelled, is_huge)
 
         most = _affordable_rows(data, n_units, pools.shape[0])
         rng = check.generator(self.random_state)
@@ -127,20 +130,28 @@ class Predictor(Saveable, MapSettings):
         examples = Examples(matrix, targets[rows], weights / weights.mean())
         backend = choose_backend(self.backend, self.n_threads)
 
+        codebook = in_own_columns(self._codebook_on(backend))
+
         def units_without(held: Indices) -> Codebook:
-            return in_own_columns(trained.units_without(rows[held]).using(backend))
+            return replace(codebook, weights=trained.units_without(rows[held]).weights)
 
         # Unlike those of BLAS, these threads' results are added up in a fixed order.
         n_threads = min(thread_count(self.n_threads), _MOST_THREADS)
         with one_blas_thread(), ThreadPoolExecutor(n_threads) as threads:
-            codebook = in_own_columns(som._codebook.using(backend))
             return fit_readout(codebook, pools, examples, units_without, loss, threads.map)
 
     def _searching(self, X: Data) -> tuple[Source, Codebook]:
         check_is_fitted(self)
         source = check_source(self, X, reset=False)
         backend = choose_backend(self.backend, self.n_threads, source.distributed)
-        return source, self.som_._codebook.using(backend)
+        return source, self._codebook_on(backend)
+
+    def _codebook_on(self, backend: Backend) -> Codebook:
+        is_approximate = check.choice("search", self.search, "exact", "approximate") != "exact"
+        codebook, grid = self.som_._codebook, self.som_.grid_
+        # On a smaller map the readout measures every unit anyway.
+        approximate = is_approximate and codebook.is_huge
+        return replace(codebook, backend=backend, grid=grid, approximate=approximate)
 
 
 def read_out(

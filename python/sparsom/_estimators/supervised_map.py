@@ -1,5 +1,6 @@
 """Trains a map on rows with their targets beside them, and keeps the map of the rows alone."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -133,4 +134,4 @@ def in_own_columns(codebook: Codebook) -> Codebook:
     """For rows of a training set, which have only the columns that have weights."""
     width = codebook.weights.n_features
     layout = Layout(np.arange(width), width, codebook.dtype)
-    return Codebook(codebook.weights, layout, codebook.backend)
+    return replace(codebook, layout=layout)

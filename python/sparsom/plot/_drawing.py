@@ -15,6 +15,8 @@ Axes: TypeAlias = Any
 LITERAL = {"parse_math": False, "usetex": False}
 _INK = "#222222"
 _LONGEST_NAME = 32
+#: On a huge map, more sides than this share of its units would hide the regions they divide.
+_MOST_BORDERS = 0.15
 
 
 def matplotlib(module: str) -> Any:
@@ -40,12 +42,23 @@ def map_axes(grid: Grid, ax: Axes, title: str) -> Axes:
     low, high = _shapes.bounds(grid)
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", frame_on=False)
     for axis, count, step in ((ax.xaxis, grid.cols, 1), (ax.yaxis, grid.rows, grid.row_height)):
-        ticks = np.arange(0, count, 1 if count <= 8 else 5 * (count // 50 + 1))
+        ticks = np.arange(0, count, _tick_step(count))
         axis.set_ticks(ticks * step, [str(tick) for tick in ticks])
     ax.tick_params(length=0, labelsize=8, labelcolor="#777777")
     ax.grid(False)
     ax.set_title(title, **LITERAL)
     return ax
+
+
+def _tick_step(count: int) -> int:
+    if count > 200:
+        return 10 * _tick_step(count // 10 - 1)
+    return 1 if count <= 8 else 5 * (count // 50 + 1)
+
+
+def _add_image(ax: Axes, grid: Grid, by_unit: Array, **style: Any) -> Any:
+    image, extent = _shapes.pixels(grid, by_unit)
+    return ax.imshow(image, extent=extent, origin="upper", aspect="equal", gid="units", **style)
 
 
 def _add_cells(ax: Axes, cells: Array, **style: Any) -> Any:
@@ -68,7 +81,10 @@ def draw_numbers(ax: Axes, grid: Grid, numbers: Array, label: str, cmap: Any) ->
     """Colour the units by their numbers, where NaN is an empty unit, and add a colour bar."""
     numbers = numbers.ravel()
     filled = np.isfinite(numbers)
-    units = _draw_units(ax, grid, filled, array=numbers[filled], cmap=cmap)
+    if _shapes.is_huge(grid):
+        units = _add_image(ax, grid, numbers, cmap=cmap, interpolation_stage="rgba")
+    else:
+        units = _draw_units(ax, grid, filled, array=numbers[filled], cmap=cmap)
     shrink = float(np.clip(0.8 * grid.rows / grid.cols, 0.6, 0.8))
     bar = ax.figure.colorbar(units, ax=ax, shrink=shrink, pad=0.02)
     bar.set_label(label, **LITERAL)
@@ -79,9 +95,14 @@ def draw_numbers(ax: Axes, grid: Grid, numbers: Array, label: str, cmap: Any) ->
 
 
 def draw_regions(ax: Axes, regions: Regions, border: str = _INK) -> None:
-    filled = regions.codes >= 0
-    _draw_units(ax, regions.grid, filled, facecolors=regions.fills()[filled])
-    sides = _shapes.borders(regions.grid, regions.codes)
+    grid, filled = regions.grid, regions.codes >= 0
+    sides = _shapes.borders(grid, regions.codes)
+    if not _shapes.is_huge(grid):
+        _draw_units(ax, grid, filled, facecolors=regions.fills()[filled])
+    else:
+        _add_image(ax, grid, np.nan_to_num(regions.fills(), nan=1).clip(0, 1).astype(np.float32))
+        if len(sides) > _MOST_BORDERS * grid.n_units:
+            return
     style = {"colors": border, "linewidths": 0.9, "capstyle": "round", "gid": "borders"}
     ax.add_collection(matplotlib("collections").LineCollection(sides, **style), autolim=False)
 

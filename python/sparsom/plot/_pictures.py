@@ -90,7 +90,8 @@ def components(
     codebook, width = som._fitted(), som.n_features_in_
     names = _inputs.column_names(feature_names, subject.feature_names(), width)
     if features is None:
-        ranges = np.concatenate([np.ptp(block, axis=1) for _, block in codebook.feature_blocks()])
+        blocks = codebook.overview(som.grid_)[0].feature_blocks()
+        ranges = np.concatenate([np.ptp(block, axis=1) for _, block in blocks])
         features = som.used_features_[np.sort(np.argsort(-ranges)[:_DEFAULT_PLANES])]
     single = isinstance(features, str | Integral)
     columns = [_column(feature, names, width) for feature in ([features] if single else features)]
@@ -202,15 +203,17 @@ def rows(
     spiral = 0.44 * np.sqrt(place / sizes[units]) * np.exp(2.39996j * place)
     points = grid.positions(units) + np.stack([spiral.real, spiral.imag], axis=-1)
     ax = draw.map_axes(grid, ax, "Rows")
-    draw.draw_blank(ax, _shapes.cells(grid))
+    if not _shapes.is_huge(grid):
+        draw.draw_blank(ax, _shapes.cells(grid))
     area = np.clip(0.25 * ax.bbox.width * ax.bbox.height / max(len(units), grid.n_units), 1, 30)
     ax.scatter(*points.T, s=area, c=colors, linewidths=0, gid="rows")
     if regions is not None:
         draw.draw_legend(ax, regions)
     if row_names is not None:
         above = {"xytext": (0, 4), "textcoords": "offset points", "ha": "center", "fontsize": 8}
+        ends = sizes.cumsum()
         for unit in np.flatnonzero(sizes):
-            here = units == unit
+            here = order[ends[unit] - sizes[unit] : ends[unit]]
             listed = ", ".join(map(str, row_names[here][:_NAMES_PER_UNIT]))
             if sizes[unit] > _NAMES_PER_UNIT:
                 listed += f" +{sizes[unit] - _NAMES_PER_UNIT}"

@@ -1,11 +1,14 @@
 """A map divided into named, coloured regions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from sparsom._analysis.summaries import commonest, label_counts
+from sparsom._codebook.pyramid import overview_grids
 from sparsom._types import Array, Indices
 from sparsom.grid import Grid
 from sparsom.plot import _colors, _shapes
@@ -26,17 +29,27 @@ class Regions:
     @classmethod
     def of_classes(cls, grid: Grid, names: list[str], counts: Any) -> Self:
         """Each unit goes to its commonest class in a sparse ``(units, classes)`` table."""
-        totals, commonest = counts.sum(axis=1), counts.argmax(axis=1)
-        purity = counts[np.arange(grid.n_units), commonest] / np.where(totals > 0, totals, 1)
-        return cls(grid, names, np.where(totals > 0, commonest, -1), purity)
+        totals, codes = counts.sum(axis=1), commonest(counts)
+        purity = counts[np.arange(grid.n_units), codes] / np.where(totals > 0, totals, 1)
+        return cls(grid, names, np.where(totals > 0, codes, -1), purity)
 
     @classmethod
     def of_clusters(cls, grid: Grid, codes: Indices, names: list[str] | None = None) -> Self:
         names = names or [str(code) for code in range(codes.max() + 1)]
         return cls(grid, names, codes, np.ones(grid.n_units))
 
+    @cached_property
+    def _overview(self) -> "Regions":
+        """The regions of a huge map on a coarser grid, where each cell goes to its commonest."""
+        coarse = overview_grids(self.grid)[-1]
+        cells, n_regions = self.grid.units_on(coarse), max(len(self.names), 1)
+        counts = label_counts(cells, coarse.n_units, self.codes, n_regions, self.purity)
+        return Regions.of_classes(coarse, self.names, counts)
+
     def colors(self) -> Array:
         """RGB for each region."""
+        if _shapes.is_huge(self.grid):
+            return self._overview.colors()
         first, second = (self.codes[units] for units in _shapes.touching(self.grid))
         meet = (first != second) & (first >= 0) & (second >= 0)
         pairs = first[meet], second[meet]
@@ -50,6 +63,9 @@ class Regions:
 
     def spots(self) -> dict[int, Indices]:
         """For each region, smallest first, the units that could bear its name, best first."""
+        if _shapes.is_huge(self.grid):
+            middles = self._overview.grid.units_on(self.grid)
+            return {code: middles[cells] for code, cells in self._overview.spots().items()}
         first, second = _shapes.touching(self.grid)
         same = self.codes[first] == self.codes[second]
         links = sparse.coo_array((same * 1.0, (first, second)), (self.grid.n_units,) * 2)

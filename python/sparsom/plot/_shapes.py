@@ -2,8 +2,14 @@
 
 import numpy as np
 
+from sparsom._codebook.pyramid import overview_grids
 from sparsom._types import Array, Indices
 from sparsom.grid import Grid
+
+
+def is_huge(grid: Grid) -> bool:
+    """Whether cells are too many to be drawn one by one, and too small to be seen so."""
+    return len(overview_grids(grid)) > 1
 
 
 def corners(grid: Grid) -> Array:
@@ -20,8 +26,21 @@ def cells(grid: Grid) -> Array:
 
 def bounds(grid: Grid) -> tuple[Array, Array]:
     """The top left and the bottom right corner of the map."""
-    points = cells(grid).reshape(-1, 2)
+    rows = np.array([0, min(1, grid.rows - 1), grid.rows - 1])  # the second may be shifted
+    outermost = (rows[:, None] * grid.cols + [0, grid.cols - 1]).ravel()
+    points = (grid.positions(outermost)[:, None] + corners(grid)).reshape(-1, 2)
     return points.min(axis=0), points.max(axis=0)
+
+
+def pixels(grid: Grid, by_unit: Array) -> tuple[Array, tuple[float, float, float, float]]:
+    """An image of a number or a colour for each unit, and its left, right, bottom and top."""
+    image = by_unit.reshape(grid.rows, grid.cols, *by_unit.shape[1:])
+    if grid.hexagonal:  # two pixels a unit, so that odd rows can move by half of one
+        doubled = image.repeat(2, axis=1)
+        image = np.concatenate([doubled, doubled[:, -1:]], axis=1)
+        image[1::2, 1:] = doubled[1::2]
+    right, height = grid.cols - 0.5 + 0.5 * grid.hexagonal, grid.row_height
+    return image, (-0.5, right, (grid.rows - 0.5) * height, -0.5 * height)
 
 
 def touching(grid: Grid) -> tuple[Indices, Indices]:
