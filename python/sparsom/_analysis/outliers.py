@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._analysis.imputation import with_gaps_in
+from sparsom._analysis.row_sums import sums_by_group
 from sparsom._analysis.unit_geometry import weights_of
 from sparsom._codebook.codebook import Codebook
-from sparsom._codebook.pyramid import regrouped
 from sparsom._data.blanks import blank_rows
 from sparsom._data.rows import scale_rows, values_of, with_values
 from sparsom._data.training_set import TrainingSet
@@ -45,12 +45,13 @@ class Groups(NamedTuple):
 
 
 def group_rows(codebook: Codebook, grid: Grid, data: TrainingSet, winners: Indices) -> Groups:
-    won, middles = sums_and_error(codebook, data)[0], np.arange(grid.n_units)
     if codebook.is_huge:
         coarser = (grid.coarser(stride) for stride in count(2))
         coarse = next(one for one in coarser if one.n_units <= _MOST_GROUPS_IF_HUGE)
-        places, middles = grid.units_on(coarse), coarse.units_on(grid)
-        won, winners = regrouped(won, places, coarse.n_units), places[winners]
+        winners, middles = grid.units_on(coarse)[winners], coarse.units_on(grid)
+        won = sums_by_group(codebook, data, winners, coarse.n_units, data.sample_weight)
+    else:
+        won, middles = sums_and_error(codebook, data)[0], np.arange(grid.n_units)
     units = np.flatnonzero(won.counts > 0)
     sums, sizes, gaps = won.sums[units], won.counts[units], won.gaps[units].tocoo()
     means = scale_rows(sums, 1 / sizes)

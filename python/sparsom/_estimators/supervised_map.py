@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sparsom._backends.structures import Assignment, Reach, UnitSums
+from sparsom._analysis.row_sums import sums_by_group
+from sparsom._backends.structures import Reach
 from sparsom._backends.weights import DenseWeights, Layer, SparseWeights, Weights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.layout import Layout
-from sparsom._data.rows import Rows, as_trained, column_totals, squared_lengths
+from sparsom._data.rows import as_trained, column_totals, squared_lengths
 from sparsom._data.sources import Source
 from sparsom._data.training_set import TrainingSet
 from sparsom._data.widened import widened
@@ -48,17 +49,11 @@ class SupervisedMap(NamedTuple):
         som, data, weights = self.som, self.data, self.row_weights.copy()
         codebook, plan = som._fitted(data.source), som._make_plan(som.grid_)
         weights[rows] = 0
-        blocks = (np.split(values, data.starts[1:-1]) for values in (self.winners, weights))
-        assignments = [Assignment(codebook.n_units, *pair) for pair in zip(*blocks, strict=True)]
-        won, _ = data.source.add_up(partial(_unit_sums, codebook), assignments)
+        won = sums_by_group(codebook, data, self.winners, codebook.n_units, weights)
         reach = Reach(plan.neighborhood, plan.radius.at(np.linspace(0, 1, plan.epochs))[-1])
         layer = Layer(won, reach, np.ones(codebook.n_units))
         update = SparseWeights((layer,), codebook.dtype, codebook.metric)
         return _finished(update, codebook, isinstance(codebook.weights, DenseWeights))
-
-
-def _unit_sums(codebook: Codebook, rows: Rows, assignment: Assignment) -> tuple[UnitSums, None]:
-    return codebook.backend.unit_sums(rows, assignment, codebook.metric), None
 
 
 def train_supervised(
