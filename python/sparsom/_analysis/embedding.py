@@ -80,7 +80,9 @@ def _lengths_around(codebook: Codebook, around: Indices) -> Array:
     own, others = around[:, :1], around[:, 1:]
     keys = np.minimum(own, others) * codebook.n_units + np.maximum(own, others)
     pairs, places = np.unique(keys, return_inverse=True)
-    return squared_gaps(codebook, *np.divmod(pairs, codebook.n_units))[places.reshape(keys.shape)]
+    return np.asarray(
+        squared_gaps(codebook, *np.divmod(pairs, codebook.n_units))[places.reshape(keys.shape)]
+    )
 
 
 def _distances_to(codebook: Codebook, grid: Grid, rows: Rows, near: Indices) -> Array:

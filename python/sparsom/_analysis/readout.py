@@ -98,7 +98,7 @@ def _by_centers(codebook: Codebook, pools: Matrix, matrix: Matrix) -> Array:
         # The mean of a row's cosines is its cosine to the centre, times the centre's length.
         lengths = np.sqrt(centers.norms).astype(distances.dtype)
         return codebook.metric.separation(1 - (1 - distances) * lengths)
-    return codebook.metric.separation(distances) + centers.spreads.astype(distances.dtype)
+    return np.asarray(codebook.metric.separation(distances) + centers.spreads, distances.dtype)
 
 
 def similarities(separations: Array, width: float) -> Array:
