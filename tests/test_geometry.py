@@ -1,5 +1,7 @@
 """Grids, metrics, and what a map says about its units."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from problems import blobs, documents, problems
 from sklearn.metrics import adjusted_rand_score
 from sparsom import SOM
+from sparsom._data.layout import Layout
 from sparsom.grid import Grid
 from sparsom.reference import influence
 from sparsom.reference.search import direct_distances
@@ -108,5 +111,9 @@ def test_clusters_find_the_groups_on_any_grid(settings, width):
 
 def test_auto_shape():
     assert abs(SOM(epochs=1).fit(blobs(2500)[0]).grid_.n_units - 250) < 20
-    assert SOM()._make_grid(10**9, 4 * 10**6).n_units * 4 * 10**6 <= 2**30
+    wide = Layout(np.arange(10**6), 10**6, np.dtype("f4"))
+    dense, text = (Mock(n_not_blank=10**9, layout=wide, is_sparse=kind) for kind in (False, True))
+    for som, data in ((SOM(), dense), (SOM(algorithm="online"), text)):
+        assert som._make_grid(data).n_units * 4 * 10**6 <= 2**30
+    assert SOM()._make_grid(text).n_units > 150_000
     assert SOM(grid="hex", toroidal=True).fit(blobs(30)[0]).shape_[0] % 2 == 0

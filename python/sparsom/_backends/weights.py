@@ -38,9 +38,9 @@ class DenseWeights:
     #: What has been worked out from the weights. Only weights that no longer change may use it.
     cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
-    @classmethod
-    def zeros(cls, n_units: int, n_features: int, dtype: np.dtype[Any], metric: Metric) -> Self:
-        """NumPy allocates them, because its large arrays get huge pages."""
+    @staticmethod
+    def room_for(n_units: int, n_features: int, dtype: np.dtype[Any]) -> tuple[int, int]:
+        """The padded units, and the room that each feature takes. Raises if memory is short."""
         padded = -(-n_units // GROUP) * GROUP
         # Features a large power of two apart would compete for the same few cache sets.
         pitch = padded + GROUP * (padded % (8 * GROUP) == 0)
@@ -49,6 +49,12 @@ class DenseWeights:
             f"A codebook of {n_units:,} units by {n_features:,} used columns in {dtype}",
             "Use fewer units or fewer columns" + (", or float32 data." if dtype == "f8" else "."),
         )
+        return padded, pitch
+
+    @classmethod
+    def zeros(cls, n_units: int, n_features: int, dtype: np.dtype[Any], metric: Metric) -> Self:
+        """NumPy allocates them, because its large arrays get huge pages."""
+        padded, pitch = cls.room_for(n_units, n_features, dtype)
         block = np.zeros(n_features * pitch + _CACHE_LINE, dtype=dtype)
         start = -block.ctypes.data % _CACHE_LINE // dtype.itemsize
         aligned = block[start : start + n_features * pitch].reshape(n_features, pitch)

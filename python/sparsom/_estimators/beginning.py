@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sparsom._backends.seam import Backend
-from sparsom._backends.weights import WORKING_BYTES_PER_UNIT
+from sparsom._backends.weights import WORKING_BYTES_PER_UNIT, DenseWeights
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.training_set import TrainingSet
 from sparsom._estimators.settings import OWN_ROWS_RADIUS, MapSettings
@@ -36,12 +36,10 @@ def begin(
     form, is_batch = Form.of_batch_map(data, whole.n_units), settings.algorithm == "batch"
     wants_sparse = form is Form.SPARSE and is_batch
     # The whole map is refused now, and not once the coarse epochs are over.
-    size = 0 if wants_sparse else len(data.layout.columns) * data.layout.dtype.itemsize
-    require_memory(
-        whole.n_units * (size + WORKING_BYTES_PER_UNIT),
-        f"A codebook of {whole.n_units:,} units by {len(data.layout.columns):,} used columns",
-        "Use fewer units or fewer columns.",
-    )
+    what = f"A map of {whole.n_units:,} units"
+    require_memory(whole.n_units * WORKING_BYTES_PER_UNIT, what, "Use fewer units.")
+    if not wants_sparse:
+        DenseWeights.room_for(whole.n_units, len(data.layout.columns), data.layout.dtype)
     stages = settings._make_stages(plan, data) if is_batch else []
     first = stages[0].grid if is_batch else whole
     start = Start(data, first, metric_named(settings.metric), rng, wants_sparse)
