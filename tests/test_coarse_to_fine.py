@@ -221,7 +221,7 @@ def test_an_approximate_search_is_near_the_exact_one(small_limits, tmp_path, X, 
 
 
 def test_a_huge_map_is_clustered_on_its_overview(monkeypatch, tmp_path):
-    monkeypatch.setattr(pyramid, "_HUGE", 1000)
+    monkeypatch.setattr(pyramid, "HUGE", 1000)
     monkeypatch.setattr(pyramid, "_MOST_IN_AN_OVERVIEW", 300)
     monkeypatch.setattr(pyramid, "MOST_AT_THE_TOP", 100)
     X, groups = blobs(4000)

@@ -11,7 +11,7 @@ from sparsom._backends.seam import Backend
 from sparsom._backends.structures import WINDOW_SIDE, Found, Query
 from sparsom._backends.weights import DenseWeights, Weights
 from sparsom._codebook import projection
-from sparsom._codebook.pyramid import _HUGE, descend, overview
+from sparsom._codebook.pyramid import HUGE, descend, overview
 from sparsom._data.blanks import blank_rows
 from sparsom._data.layout import Layout
 from sparsom._data.rows import Rows, squared_lengths
@@ -68,7 +68,7 @@ class Codebook:
     @property
     def is_huge(self) -> bool:
         """Whether going through all units for each row, or for each feature, is out of reach."""
-        return self.n_units > _HUGE
+        return self.n_units > HUGE
 
     @property
     def most_found_quickly(self) -> int:

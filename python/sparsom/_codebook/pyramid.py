@@ -24,7 +24,7 @@ _POOLED_RADIUS = 1.0
 #: A window of dense weights costs its whole width, which very sparse rows would not repay.
 _WIDEST_FOR_SPARSE_ROWS = 4096
 #: Above this many units, clusters are found on a level of at most the second number.
-_HUGE, _MOST_IN_AN_OVERVIEW = 20_000, 8000
+HUGE, _MOST_IN_AN_OVERVIEW = 20_000, 8000
 _VALUES_AT_ONCE = 1 << 21
 
 
@@ -45,7 +45,7 @@ def levels_of(weights: Weights, grid: Grid) -> list[Level]:
 
 def overview_grids(grid: Grid) -> list[Grid]:
     """The grids from this one to that on which a map is summed up: itself, unless it is huge."""
-    return _grids(grid, grid.n_units if grid.n_units <= _HUGE else _MOST_IN_AN_OVERVIEW)
+    return _grids(grid, grid.n_units if grid.n_units <= HUGE else _MOST_IN_AN_OVERVIEW)
 
 
 def _grids(grid: Grid, most_units: int) -> list[Grid]:

@@ -100,7 +100,7 @@ def _step(
             query = query._replace(
                 leave_one_out=LastUpdate(state.winners, state.last_weight, *last)
             )
-    distances, units, _ = backend.nearest(codebook.weights, rows, query)
+    distances, units, _ = codebook.search(rows, query)
     error_sum = float((distances[:, 0] if weights is None else distances[:, 0] * weights).sum())
     if stage is not None and stage.searched != stage.grid:
         # A unit's rows are dealt out among the four that replace it, so that those differ.

@@ -58,7 +58,7 @@ class Chunk:
         reach, memory = self._reach(1), self.memory
         pull_per_row = self._pull_per_row(reach)
         for _ in range(self._passes):
-            won, error = sums_and_error(trainer.current, self.data)
+            won, error = self._sums_and_error(trainer)
             inertia = memory * (1 - self._share) * pull_per_row
             memory = trainer.update(won, reach, inertia) / pull_per_row
         return Continued(trainer.finish(), error, memory)
@@ -73,9 +73,16 @@ class Chunk:
         reach = Reach(around, before.radius + share * (wanted.radius - before.radius))
         faded = UnitSums._make(field * (1 - share) for field in last.won)
         for _ in range(self._passes):
-            won, error = sums_and_error(trainer.current, self.data)
+            won, error = self._sums_and_error(trainer)
             totals = trainer.update(add_fields(faded, won), reach)
         return Continued(trainer.finish(), error, totals / self._pull_per_row(reach))
+
+    def _sums_and_error(self, trainer: BatchTrainer) -> tuple[UnitSums, float]:
+        """A map with approximate searches finds the chunk's winners in the same way."""
+        current = trainer.current
+        if self.old.approximate:
+            current = replace(current, grid=self.old.grid, approximate=True)
+        return sums_and_error(current, self.data)
 
     def train_online(self, rng: np.random.Generator) -> Continued:
         start, reach = self._start(keep_sparse=False), self._reach(ONLINE_PROGRESS)
