@@ -120,7 +120,6 @@ def training(sets, algorithm, cells):
         "ratio",
         "error over peer's",
         "2 threads over 1",
-        "defaults s",
     )
     print_header("data", "map", "type", *names, "rate over BLAS's")
     rates = {dtype: multiply_add_rate(dtype) for dtype in ("f4", "f8")}
@@ -137,7 +136,6 @@ def training(sets, algorithm, cells):
             settings["radius_decay"] = "exponential"  # as the dense peers have it
         som, two = timed(partial(SOM(shape, n_threads=2, **settings).fit, X))
         one = timed(partial(SOM(shape, n_threads=1, **settings).fit, X))[1]
-        default = timed(partial(SOM(shape, algorithm=algorithm).fit, X))[1]
         codebook, theirs = timed(partial(peer, X, shape, algorithm))
         sample = X[:: X.shape[0] // 5000 + 1]
         errors = quantization_error(sample, som.codebook_) / quantization_error(sample, codebook)
@@ -148,7 +146,7 @@ def training(sets, algorithm, cells):
             f"{theirs:.3g}",
             f"{theirs / two:.1f}x",
         )
-        rest = (f"{errors:.3f}", f"{one / two:.2f}x", f"{default:.3g}", f"{limit / two:.2f}x")
+        rest = (f"{errors:.3f}", f"{one / two:.2f}x", f"{limit / two:.2f}x")
         print_row(name, "{} x {}".format(*shape), np.dtype(dtype).name, *times, *rest)
     block = np.ones(2**27, "f4")
     bandwidth = block.nbytes / timed(block.max)[1]
