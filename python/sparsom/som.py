@@ -285,8 +285,13 @@ class SOM(NetworkEstimator, MapSettings):
 
     def embed(self, X: Data) -> Array:
         """An ``(x, y)`` for each row: in its winner's cell, toward the neighbours it resembles."""
+        return self._embedded(X)[2]
+
+    def _embedded(self, X: Data) -> list[Array]:
+        """The distances, NaN for a blank row; the winners; and the positions, from one search."""
         source, codebook = self._searching(X)
-        return joined(source.map(partial(embedding.embed, codebook, self.grid_)))
+        found = source.map(partial(embedding.embed, codebook, self.grid_))
+        return [joined(list(parts)) for parts in zip(*found, strict=True)]
 
     def hits(self, X: Data = None) -> Array:
         """How many rows each unit wins, in the map's shape. Without ``X``, the training rows."""

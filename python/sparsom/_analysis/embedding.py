@@ -12,6 +12,7 @@ from sparsom._analysis.imputation import places_of
 from sparsom._analysis.unit_geometry import squared_gaps
 from sparsom._backends.structures import WINDOW_SIDE, Leads, Query
 from sparsom._codebook.codebook import Codebook
+from sparsom._data.blanks import blank_rows
 from sparsom._data.rows import Rows, values_of
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._types import Array, Indices, Matrix
@@ -26,8 +27,11 @@ _ROUNDING = 1e-12
 _VALUES_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 1 << 16
 
 
-def embed(codebook: Codebook, grid: Grid, matrix: Matrix) -> Array:
-    """``(rows, 2)``. A row that says nothing about the neighbours is at its winner's centre."""
+def embed(codebook: Codebook, grid: Grid, matrix: Matrix) -> tuple[Array, Indices, Array]:
+    """Each row's distance, NaN if it is blank; its winner; and its position.
+
+    A row that says nothing about the neighbours is at its winner's centre.
+    """
     rows, axes = codebook.layout.rows(matrix), _axes(grid)
     distances, winners = (found[:, 0] for found in codebook.nearest(matrix, 1))
     units, which = np.unique(winners, return_inverse=True)
@@ -51,7 +55,8 @@ def embed(codebook: Codebook, grid: Grid, matrix: Matrix) -> Array:
         if is_cosine:
             apart, spacing = own * (2 - own), spacing * (1 - own) ** 2
         result[picked] += _offsets(margins, apart * inverse(apart + spacing), axes)
-    return result
+    distances[blank_rows(matrix, codebook.metric)] = np.nan
+    return distances, winners, result
 
 
 def _axes(grid: Grid) -> Array:

@@ -16,8 +16,11 @@ from sparsom.model.regions import cluster_names, unit_clusters
 def row_answers(model: Model, data: Dataset, n_clusters: int | str | None) -> dict[str, Array]:
     """The columns of ``predict``. A blank row has its name, and no answers."""
     network, X = model._network, model.prepare(data)
-    distances, units = network._winners_and_distances(X)
-    blank, has_grid = np.isnan(distances), hasattr(network, "grid_")
+    has_grid = hasattr(network, "grid_")
+    distances, units, *positions = (
+        network._embedded if has_grid else network._winners_and_distances
+    )(X)
+    blank = np.isnan(distances)
     columns = {"unit": units}
     if has_grid:
         columns["map_row"], columns["map_column"] = np.divmod(units, network.grid_.cols)
@@ -28,9 +31,7 @@ def row_answers(model: Model, data: Dataset, n_clusters: int | str | None) -> di
     columns |= _estimator_columns(model.estimator, X)
     # Programs may read the columns above by their position, so these come last.
     if has_grid:
-        columns["x"], columns["y"] = (
-            network.embed(X).T.astype(np.float64).round(4) + 0.0
-        )  # not -0.0
+        columns["x"], columns["y"] = positions[0].T.astype(np.float64).round(4) + 0.0  # not -0.0
     if n_clusters is not None:
         names = cluster_names(model, clusters, data, np.where(blank, -1, units))
         columns["cluster_name"] = np.array(names, dtype=object)[clusters[units]]
