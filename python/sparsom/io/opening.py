@@ -37,7 +37,7 @@ def is_bare(data: Any) -> bool:
         or column_names(data) is not None
         or hasattr(data, "var_names")
         or _is_records(data)
-        or _is_texts(data)
+        or is_texts(data)
     )
 
 
@@ -93,7 +93,7 @@ def _is_records(data: Any) -> bool:
     return isinstance(data, Mapping) and not sparse.issparse(data)
 
 
-def _is_texts(data: Any) -> bool:
+def is_texts(data: Any) -> bool:
     if sparse.issparse(data) or getattr(data, "ndim", 1) != 1 or not hasattr(data, "__iter__"):
         return False
     first = next((one for one in data if one is not None and not isinstance(one, float)), None)

@@ -187,6 +187,8 @@ def conform(data: Dataset, options: Options) -> Dataset:
             data.X = data.X.astype(options.dtype, copy=False)
     data.recipe |= {"feature_names": data.feature_names, "n_features": data.X.shape[1]}
     data.recipe["transpose"] = options.transpose
+    if options.ignore:
+        data.recipe.setdefault("ignore", list(options.ignore))
     return data
 
 

@@ -13,7 +13,7 @@ from sparsom.io.columns import placeholder
 from sparsom.io.dataset import Dataset, Options, Table, level_spans
 from sparsom.io.features import categories
 from sparsom.io.features.kinds import holds_numbers
-from sparsom.io.features.roles import Roles, choose_roles, recall_roles
+from sparsom.io.features.roles import Roles, choose_roles, find_groups, recall_roles
 from sparsom.io.frames.by_type import columns_of
 from sparsom.io.sheets.spelling import typed
 
@@ -49,18 +49,20 @@ def encode(table: Table, options: Options) -> Dataset:
     if roles.row_name is not None:
         data.row_names = frame[roles.row_name].cast(polars.String).fill_null("").to_numpy()
     data.columns = frame
-    data.recipe = table.recipe | data.recipe | _recipe(frame, roles, options)
+    data.recipe = table.recipe | data.recipe | _recipe(table, roles, options)
     return data
 
 
-def _recipe(frame: polars.DataFrame, roles: Roles, options: Options) -> dict[str, Any]:
+def _recipe(table: Table, roles: Roles, options: Options) -> dict[str, Any]:
     return {
-        "column_names": frame.columns,
+        "column_names": table.frame.columns,
         "label_column": roles.label,
         "id_column": roles.row_name,
         "text": roles.text,
         "embedding": roles.embedding,
-        "ignore": list(options.ignore),
+        "ignore": list(
+            dict.fromkeys([*find_groups(table, options.ignore, False), *options.ignore])
+        ),
     }
 
 

@@ -43,8 +43,8 @@ class Roles:
 def choose_roles(table: Table, options: Options) -> Roles:
     """For training data, or for a model that knows no more than the number of its features."""
     frame, must_exist = table.frame, not options.is_fixed
-    ignored = set(_groups(table, options.ignore, must_exist))
-    asked = _groups(table, options.category, must_exist)
+    ignored = set(find_groups(table, options.ignore, must_exist))
+    asked = find_groups(table, options.category, must_exist)
     roles = _given_roles(table, options, ignored, must_exist)
     given = (roles.label, roles.row_name, roles.text, roles.embedding)
     taken = {*ignored, *table.shown, *asked, *given}
@@ -136,7 +136,7 @@ def _given_roles(table: Table, options: Options, taken: set[str], must_exist: bo
     )
 
 
-def _groups(table: Table, groups: Sequence[str], must_exist: bool) -> list[str]:
+def find_groups(table: Table, groups: Sequence[str], must_exist: bool) -> list[str]:
     names = table.frame.columns
     return [name for one in groups for name in find_group(names, one, must_exist, table.aliases)]
 
@@ -175,7 +175,7 @@ def _by_kind(table: Table, names: list[str]) -> dict[Kind, list[str]]:
 
 def _set_aside_ids(table: Table, options: Options, numbers: list[str], roles: Roles) -> list[str]:
     """The numbers without codes, dates and a first column that counts the rows."""
-    frame, kept = table.frame, _groups(table, options.keep, False)
+    frame, kept = table.frame, find_groups(table, options.keep, False)
     aside = {name for name in numbers if is_code_or_date(frame, name)}
     first = frame.to_series(0)
     may_count = len(numbers) > 1 and numbers[0] == first.name and first.name not in kept
