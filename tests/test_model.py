@@ -231,3 +231,21 @@ def test_a_copy_has_its_own_parameters():
     other = copy.copy(model).set_params(epochs=3)
     assert (model.epochs, other.epochs) == (2, 3)
     assert_array_equal(other.predict(BIRDS), model.predict(BIRDS))
+
+
+def test_pictures_of_profiles_counts_and_glyphs():
+    model = sparsom.fit(BIRDS)
+    table = model.clusters(BIRDS, 3)
+    heat = sparsom.plot.profiles(model, BIRDS, 3)
+    shown = [float(text.get_text().replace(",", "")) for text in heat.texts]
+    assert_allclose(shown, table[NUMBERS].to_numpy().ravel(), rtol=5e-3)
+    assert [label.get_text() for label in heat.get_xticklabels()] == NUMBERS
+    counts = sparsom.plot.counts(model, "island", BIRDS, 3)
+    expected = model.clusters(BIRDS, 3, by="island")[["North", "South"]].to_numpy().ravel()
+    assert [int(text.get_text()) for text in counts.texts] == expected.tolist()
+    fans, means = sparsom.plot.glyphs(model, BIRDS), model.summarize(BIRDS.mass_g).ravel()
+    key = f"mass_g: {np.nanmin(means):.4g} to {np.nanmax(means):.4g}"
+    assert fans.get_legend().texts[2].get_text() == key
+    wedges = [part for part in fans.collections if part.get_gid() == "wedges"][2].get_paths()
+    lengths = [np.linalg.norm(path.vertices[1] - path.vertices[0]) for path in wedges]
+    assert np.corrcoef(lengths, means[~np.isnan(means)])[0, 1] > 0.9999

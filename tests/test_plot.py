@@ -167,7 +167,8 @@ def test_very_wide_data_stays_sparse():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6
-    assert len(page.html) < 1e5
+    narrow = X[:, np.unique(X.indices)]
+    assert len(page.html) < len(plot.explore(SOM((4, 5)).fit(narrow), narrow).html) + 5000
     assert [int(text.split()[1]) % 6000 for text in texts(named)] == [0] * 4
     assert not part(unused, "units").get_array().any()
     assert len(plot.components(som)) == 16

@@ -28,10 +28,14 @@ def words_for(
     """Each with its strength, strongest first. ``found`` names its features by their column."""
     features = found.positive + found.negative if by_means else found.positive
     words: dict[str, float] = {}
-    for column, score, *_ in sorted(features, key=lambda f: (-abs(f.score), f.name))[:count]:
-        word = f"column {column}" if names is None else str(names[column])
-        words.setdefault(f"{word} {'↑' if score > 0 else '↓'}" if by_means else word, abs(score))
+    for feature in sorted(features, key=lambda f: (-abs(f.score), f.name))[:count]:
+        words.setdefault(word_for(feature, names, by_means), abs(feature.score))
     return words
+
+
+def word_for(feature: Feature, names: Array | None, by_means: bool) -> str:
+    word = f"column {feature.name}" if names is None else str(names[feature.name])
+    return f"{word} {'↑' if feature.score > 0 else '↓'}" if by_means else word
 
 
 def distinct_names(

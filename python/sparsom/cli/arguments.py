@@ -152,6 +152,9 @@ def build_parser() -> Parser:
     for name in ("score", "verify"):
         commands[name].add_argument("--json", action="store_true", help="print JSON")
     commands["report"].add_argument("--title")
+    commands["report"].add_argument(
+        "--no-texts", dest="texts", action="store_false", help="leave the documents out of the page"
+    )
     for name in ("clusters", "report"):
         commands[name].add_argument("--clusters", type=count, metavar="N", help="default: auto")
     commands["clusters"].add_argument(
@@ -234,6 +237,8 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add("--neighborhood", choices=["gaussian", "bubble"])
     add("--init", help="pca (ward for the rank network), samples or uniform")
     add("--leave-one-out", action=argparse.BooleanOptionalAction)
+    add("--coarse-to-fine", action=argparse.BooleanOptionalAction, help="default: where it pays")
+    add("--search", choices=["exact", "approximate"], help="approximate is for huge maps")
     add("--shuffle", action=argparse.BooleanOptionalAction)
     add("--backend", choices=["rust", "numpy"])
     add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")

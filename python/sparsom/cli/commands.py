@@ -96,8 +96,11 @@ def run_report(options: Namespace) -> None:
 
     model, data = loading.load_with_data(options)
     title = getattr(options, "title", Path(options.data[0]).resolve().name)
-    page = explore(model, data, title=title, n_clusters=getattr(options, "clusters", None))
+    count, include_texts = getattr(options, "clusters", None), getattr(options, "texts", True)
+    page = explore(model, data, title=title, n_clusters=count, include_texts=include_texts)
     page.save(options.output)
+    hint = " --no-texts leaves the texts out." * (include_texts and data.texts is not None)
+    print(f"Wrote {len(page.html) / 1e6:.1f} MB. {page.contents}{hint}")
 
 
 def run_export(options: Namespace) -> None:

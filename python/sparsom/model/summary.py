@@ -54,6 +54,11 @@ def _roles(model: "Model") -> Iterator[tuple[str, str]]:
     if row_name is not None:
         yield "row names", f"{row_name or 'the first column'!r} (change: --id)"
     used = {*numbers, *levels, text, embedding, label, row_name}
+    if ignored := [
+        name for name in recipe.get("column_names") or () if name in recipe.get("ignore", ())
+    ]:
+        yield "ignored", listed(ignored)
+        used.update(ignored)
     if others := [name for name in recipe.get("column_names") or () if name not in used]:
         as_feature = ", --category; for a date or code, --weight" if numbers or levels else ""
         yield "only kept to show", f"{listed(others)} (change: --text{as_feature})"

@@ -12,15 +12,19 @@ from sparsom.plot._pictures import (
     u_matrix,
     values,
 )
+from sparsom.plot._profiles import counts, glyphs, profiles
 
 __all__ = [
     "Explorer",
     "clusters",
     "components",
+    "counts",
     "explore",
+    "glyphs",
     "history",
     "hits",
     "labels",
+    "profiles",
     "rows",
     "terms",
     "u_matrix",

@@ -109,14 +109,17 @@ def draw_regions(ax: Axes, regions: Regions, border: str = _INK) -> None:
 
 def draw_legend(ax: Axes, regions: Regions) -> None:
     """A legend, if the colours are few enough to be looked up."""
-    if not 0 < len(regions.names) <= _colors.DISTINCT:
-        return
-    patches = [matplotlib("patches").Patch(color=color) for color in regions.colors()]
+    if 0 < len(regions.names) <= _colors.DISTINCT:
+        draw_keys(ax, list(regions.colors()), list(map(_shortened, regions.names)))
+
+
+def draw_keys(ax: Axes, colors: list[Array], names: list[str]) -> None:
+    patches = [matplotlib("patches").Patch(color=color) for color in colors]
     # The names go in afterwards, as a legend drops those that start with an underscore.
     blank = ["-"] * len(patches)
     legend = ax.legend(patches, blank, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text, name in zip(legend.get_texts(), regions.names, strict=True):
-        text.set(text=_shortened(name), **LITERAL)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
 
 
 def _shortened(name: str) -> str:

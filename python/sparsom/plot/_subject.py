@@ -1,16 +1,20 @@
 """What is drawn: a map, an estimator or a pipeline that ends in one, or a ``Model``."""
 
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sparsom._analysis import naming
 from sparsom._analysis.description import Description, region_names
 from sparsom._data.validation import check_matrix, column_names
 from sparsom._maps import MapEstimator, map_of
 from sparsom._types import Array, Data, Indices
-from sparsom.io.dataset import Dataset
+from sparsom.io.columns import find_group
+from sparsom.io.dataset import Dataset, level_spans
+from sparsom.io.opening import is_texts
 from sparsom.model import regions
 from sparsom.model.model import Model
 from sparsom.model.profiles import column_of
@@ -31,6 +35,8 @@ def subject_of(drawable: Drawable) -> "Subject":
 
 class Subject:
     """An estimator takes its rows as they are. Every ``X`` below is that of :meth:`opened`."""
+
+    first_row_number = 0
 
     def __init__(self, estimator: MapEstimator) -> None:
         self.estimator, self.som = estimator, map_of(estimator)
@@ -64,8 +70,23 @@ class Subject:
     def row_names(self, X: Data) -> Data:
         return X.index.to_flat_index() if hasattr(X, "iloc") else None
 
-    def snippets(self, X: Data) -> Data:
+    def texts(self, X: Data) -> Data:
         return None
+
+    def other_columns(self, X: Data) -> Any:
+        """A polars frame of the columns that may be shown, whether they are features or not."""
+        return import_module("polars").DataFrame()
+
+    def has_label_column(self, X: Data) -> bool:
+        return False
+
+    def n_numbers(self, about: Description) -> int:
+        """How many of the first features are columns of numbers, and not categories."""
+        return int(about.matrix.shape[1])
+
+    def feature_weights(self) -> dict[str, float]:
+        """What a difference of 1 in a column counts in a distance, where that is not 1."""
+        return {}
 
     def clusters(self, n_clusters: int | str) -> Indices:
         return self.som.cluster(n_clusters)
@@ -137,11 +158,26 @@ class _OfPipeline(Subject):
                 weights = np.asarray(step.inverse_transform(weights))
         return weights[:, columns].T
 
+    def texts(self, X: Data) -> Data:
+        return X if is_texts(X) else None
+
+    def feature_weights(self) -> dict[str, float]:
+        if not self._keeps_columns or (names := self.feature_names()) is None:
+            return {}
+        scales = (
+            getattr(self._before[-1], "scale_", None)
+            if isinstance(self._before[-1], StandardScaler)
+            else None
+        )
+        return {} if scales is None else dict(zip(names, (1 / scales).tolist(), strict=True))
+
     def _described(self, X: Data) -> Description:
         return _description(X if self._keeps_columns else self.rows(X), self.feature_names())
 
 
 class _OfModel(Subject):
+    first_row_number = 1  # as the command line counts
+
     def __init__(self, model: Model) -> None:
         self._model, network = model, model.estimator
         if isinstance(network, RankSOM):  # its units are drawn in a line
@@ -172,8 +208,37 @@ class _OfModel(Subject):
     def row_names(self, X: Data) -> Data:
         return X.row_names
 
-    def snippets(self, X: Data) -> Data:
-        return X.texts if X.snippets is None else X.snippets
+    def texts(self, X: Data) -> Data:
+        return X.texts
+
+    def other_columns(self, X: Data) -> Any:
+        """What the user has ignored may be private, so it stays out."""
+        if X.columns is None:
+            return super().other_columns(X)
+        roles = (X.recipe.get(role) for role in ("id_column", "text", "embedding"))
+        names, ignored = (
+            X.columns.columns,
+            {*self._model.recipe.get("ignore", ()), *X.recipe.get("ignore", ())},
+        )
+        hidden = {*roles, *(name for one in ignored for name in find_group(names, one, False))}
+        return X.columns[:, [at for at, name in enumerate(names) if name not in hidden]]
+
+    def has_label_column(self, X: Data) -> bool:
+        return X.columns is not None and X.recipe.get("label_column") in X.columns.columns
+
+    def n_numbers(self, about: Description) -> int:
+        levels = self._model.recipe.get("levels") or {}
+        is_own = about.matrix.shape[1] == self._model.n_features_in_
+        return super().n_numbers(about) - (sum(map(len, levels.values())) if is_own else 0)
+
+    def feature_weights(self) -> dict[str, float]:
+        model, width = self._model, self._model.n_features_in_
+        spans = level_spans(model.recipe.get("levels") or {}, width)
+        if model.scaling.scale is None or model._feature_names is None:
+            return dict.fromkeys(spans, 1.0)
+        places = {name: at for at, name in enumerate(model._feature_names)}
+        places |= {name: span.start for name, span in spans.items()}
+        return {name: float(1 / model.scaling.scale[at]) for name, at in places.items()}
 
     def clusters(self, n_clusters: int | str) -> Indices:
         return regions.unit_clusters(self._model, n_clusters)

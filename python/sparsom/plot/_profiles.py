@@ -1,0 +1,192 @@
+"""Pictures of what the rows of clusters and of units are like, in the user's units."""
+
+from typing import Any
+
+import numpy as np
+
+from sparsom._analysis import groups
+from sparsom._analysis.description import Description
+from sparsom._analysis.summaries import label_counts
+from sparsom._data.rows import to_dense
+from sparsom._support.arithmetic import inverse
+from sparsom._types import Array, Data, Indices
+from sparsom.plot import _colors, _inputs, _shapes
+from sparsom.plot import _drawing as draw
+from sparsom.plot._drawing import Axes
+from sparsom.plot._subject import Drawable, Subject, subject_of
+
+_MOST_IN_A_HEAT_MAP, _MOST_IN_A_GLYPH, _MOST_GLYPHS = 40, 12, 10_000
+_MOST_SAMPLES = 200
+
+
+def profiled_columns(
+    subject: Subject, about: Description, clusters: Indices, n_clusters: int, most: int
+) -> Indices:
+    """A table's columns of numbers; or of wide or sparse data, those that mark the clusters."""
+    n_numbers = subject.n_numbers(about)
+    if n_numbers <= most and (about.by_means or isinstance(about.matrix, np.ndarray)):
+        return np.arange(n_numbers)
+    found = about.tally(clusters, n_clusters).contrasts(min(most, _MOST_IN_A_HEAT_MAP))
+    by_rank = sorted(
+        (rank, feature.name) for one in found for rank, feature in enumerate(one.positive)
+    )
+    markers = list(dict.fromkeys(column for _, column in by_rank if column < n_numbers))
+    return np.array(markers[: min(most, _MOST_IN_A_HEAT_MAP)], dtype=np.int64)
+
+
+def _clustered(
+    som: Drawable, X: Data, n_clusters: int | str
+) -> tuple[Subject, Data, Indices, Indices]:
+    """The subject, its data, and each row's unit and cluster, or -1."""
+    subject = subject_of(som)
+    X = subject.opened(X)
+    units = subject.som._counted_units(subject.rows(X))
+    return subject, X, units, subject.clusters(n_clusters)
+
+
+def _heat_map(
+    ax: Axes, shades: Array, numbers: Array, rows: list[str], cols: list[str], **style: Any
+) -> Axes:
+    if ax is None:
+        ax = draw.new_axes(3.5 + 0.62 * len(cols), 1.8 + 0.34 * len(rows))
+    image = ax.imshow(shades, aspect="auto", **style)
+    ax.set_xticks(range(len(cols)), cols, rotation=45, ha="right", **draw.LITERAL)
+    ax.set_yticks(range(len(rows)), rows, **draw.LITERAL)
+    ax.tick_params(length=0)
+    ax.set_frame_on(False)
+    lightness = image.to_rgba(np.nan_to_num(shades))[..., :3].mean(axis=-1)
+    for (row, col), number in np.ndenumerate(numbers):
+        if not np.isnan(number):
+            text = f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
+            ink = "white" if lightness[row, col] < 0.5 else "#222222"
+            ax.text(col, row, text, ha="center", va="center", fontsize=8, color=ink)
+    return ax
+
+
+def profiles(
+    som: Drawable,
+    X: Data,
+    n_clusters: int | str = "auto",
+    *,
+    feature_names: Data = None,
+    ax: Axes = None,
+) -> Axes:
+    """Draw a heat map of each cluster's medians, coloured by how far they are from the mean.
+
+    Parameters
+    ----------
+    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
+    X : data
+        Of sparse data or of more than 40 columns, those that mark the clusters are shown.
+    n_clusters : int or "auto"
+    feature_names : list of str, optional
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+    """
+    subject, X, units, clusters = _clustered(som, X, n_clusters)
+    about, count = subject.description(X, None, feature_names, len(units)), int(clusters.max()) + 1
+    rows = np.where(units >= 0, clusters[units], -1)
+    columns = profiled_columns(subject, about, rows, count, _MOST_IN_A_HEAT_MAP)
+    values = _values(about, columns)
+    medians = np.column_stack([groups.of_column(own, rows, count, "median") for own in values.T])
+    everyone = np.zeros(len(values), dtype=int)
+    mean, spread = (
+        np.concatenate([groups.of_column(own, everyone, 1, statistic) for own in values.T])
+        for statistic in ("mean", "std")
+    )
+    names = subject.region_names(clusters, X, units, None, feature_names)
+    titles = [f"{number}: {name}" for number, name in enumerate(names)]
+    cols = [_inputs.column_name(about.names, at) for at in columns]
+    shades = (medians - mean) * inverse(spread)
+    ax = _heat_map(ax, shades, medians, titles, cols, cmap="RdBu_r", vmin=-2, vmax=2)
+    ax.set_title("Medians of the clusters")
+    return ax
+
+
+def _values(about: Description, columns: Indices) -> Array:
+    if not len(columns):
+        raise ValueError("The data has no column of numbers to profile.")
+    return to_dense(about.matrix[:, columns])
+
+
+def counts(
+    som: Drawable, by: Data, X: Data = None, n_clusters: int | str = "auto", *, ax: Axes = None
+) -> Axes:
+    """Draw a heat map of each cluster's rows by sample, coloured by their share of the sample.
+
+    Parameters
+    ----------
+    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
+    by : array of shape (rows,), or the name of a column of ``X``
+        Each row's sample, or any other category.
+    X : data, optional
+        By default the training rows.
+    n_clusters : int or "auto"
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+    """
+    subject, X, units, clusters = _clustered(som, X, n_clusters)
+    samples, codes = _inputs.encode(subject.labels(X, by), len(units))
+    if not 0 < len(samples) <= _MOST_SAMPLES:
+        raise ValueError(
+            f"by must have 1 to {_MOST_SAMPLES} different values, not {len(samples):,}."
+        )
+    rows, count = np.where(units >= 0, clusters[units], -1), int(clusters.max()) + 1
+    table = label_counts(rows, count, codes, len(samples)).toarray()
+    titles, shares = (
+        [f"cluster {number}" for number in range(count)],
+        table * inverse(table.sum(axis=0)),
+    )
+    ax = _heat_map(ax, shares, table, titles, samples, cmap="Blues", vmin=0)
+    ax.set_title("Rows in the clusters")
+    return ax
+
+
+def glyphs(som: Drawable, X: Data, *, feature_names: Data = None, ax: Axes = None) -> Axes:
+    """Draw each unit's profile as a small fan, with a wedge for each column's mean.
+
+    Parameters
+    ----------
+    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
+    X : data
+        Of sparse data or of more than 12 columns, those that mark the clusters are shown.
+    feature_names : list of str, optional
+    ax : matplotlib axes, optional
+
+    Returns
+    -------
+    matplotlib axes
+        The legend gives the values of the shortest and of the longest wedge.
+    """
+    subject, X, units, clusters = _clustered(som, X, "auto")
+    grid, about = subject.som.grid_, subject.description(X, None, feature_names, len(units))
+    if grid.n_units > _MOST_GLYPHS:
+        raise ValueError(
+            f"Glyphs of more than {_MOST_GLYPHS:,} units are too small to see. Use components."
+        )
+    rows = np.where(units >= 0, clusters[units], -1)
+    columns = profiled_columns(subject, about, rows, int(clusters.max()) + 1, _MOST_IN_A_GLYPH)
+    means = groups.group_means(_values(about, columns), units, grid.n_units)
+    ax, patches, names = draw.map_axes(grid, ax, "Profiles"), [], []
+    draw.draw_blank(ax, _shapes.cells(grid))
+    for place, (column, own) in enumerate(zip(columns, means.T, strict=True)):
+        known, color = np.flatnonzero(~np.isnan(own)), _colors.PALETTE[place]
+        low, high = np.fmin.reduce(own), np.fmax.reduce(own)
+        radii = 0.08 + 0.39 * (own[known] - low) / ((high - low) or 1)
+        angles = 2 * np.pi * (place + np.linspace(0, 1, 9)) / len(columns)
+        outline = np.vstack([[0, 0], np.column_stack([np.sin(angles), -np.cos(angles)])])
+        wedges = grid.positions(known)[:, None] + radii[:, None, None] * outline
+        fan = draw.matplotlib("collections").PolyCollection(
+            wedges, facecolors=[color], gid="wedges"
+        )
+        ax.add_collection(fan, autolim=False)
+        patches.append(color)
+        names.append(f"{_inputs.column_name(about.names, column)}: {low:.4g} to {high:.4g}")
+    draw.draw_keys(ax, patches, names)
+    return ax
