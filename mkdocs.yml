@@ -40,6 +40,7 @@ nav:
       - outliers.md
       - clustering.md
       - pictures.md
+      - explorer.md
       - sizing.md
       - migrating.md
   - Understanding it:
