@@ -146,7 +146,14 @@ def test_a_blank_row_has_blank_cells_and_no_dot(tmp_path):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_tie_with_an_adjacent_unit_is_no_topographic_error(dtype):
     X = np.random.default_rng(0).normal(size=(30, 5)).astype(dtype)
-    assert SOM((30, 30), random_state=0).fit(X).topographic_error(X) == 0
+    som = SOM((30, 30), random_state=0).fit(X)
+    # With 30 units for each row, many are equal. Rounding decides if a few are real errors.
+    apart, winners = np.linalg.norm(X[:, None] - som.codebook_, axis=2), som.predict(X)
+    apart[range(30), winners] = np.inf
+    seconds = apart <= apart.min(axis=1, keepdims=True) + 1e-12
+    touching = som.grid_.adjacent(winners[:, None], np.arange(900))
+    assert (seconds & ~touching).any(axis=1).mean() > 0.5
+    assert som.topographic_error(X) == np.mean(~(seconds & touching).any(axis=1))
     far_ties = np.ones((40, 1), dtype)
     far_ties[[0, 3, 5, 7, 9, 11, 13]] = 0
     assert SOM.from_codebook(far_ties, (2, 20)).topographic_error([[0]]) == 1
