@@ -98,7 +98,7 @@ def test_malformed_arrays_raise_and_never_crash(data, metric, mostly_zero, plain
 def raising_only_errors():
     try:
         yield
-    except (ValueError, TypeError, OverflowError, AttributeError):
+    except ValueError, TypeError, OverflowError, AttributeError:
         pass
     except BaseException as error:  # a bounds check in a kernel
         if type(error).__name__ != "PanicException":

@@ -1,14 +1,12 @@
 """The estimators that have a map."""
 
-from typing import TypeAlias
-
 from sklearn.utils.validation import check_is_fitted
 
 from sparsom._estimators.predictor import Predictor
 from sparsom.outliers import SOMOutlierDetector
 from sparsom.som import SOM
 
-MapEstimator: TypeAlias = SOM | Predictor | SOMOutlierDetector
+MapEstimator = SOM | Predictor | SOMOutlierDetector
 
 
 def map_of(model: MapEstimator) -> SOM:

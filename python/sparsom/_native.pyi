@@ -1,4 +1,4 @@
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 from sparsom._types import Array, Indices
 
@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 # A structure of sparsom._backends, which is read by the names of its fields.
-_Named: TypeAlias = object
+type _Named = object
 
 FAINT: float
 GROUP: int

@@ -223,7 +223,7 @@ def _indicators(codes: Indices, n_classes: int) -> Matrix:
     """A column for each class, with NaN in all of them for a row without a label."""
     sizes = np.where(codes >= 0, 1, n_classes)
     what = f"Leaving {np.count_nonzero(codes < 0):,} rows open among {n_classes:,} classes"
-    require_memory(48 * sizes.sum(), what, "Use supervision=0, or fewer rows without a label.")
+    require_memory(48 * int(sizes.sum()), what, "Use supervision=0, or fewer rows without a label.")
     starts, by_entry = np.append(0, np.cumsum(sizes)), np.repeat(codes, sizes)
     columns = np.arange(starts[-1]) - np.repeat(starts[:-1] - codes.clip(min=0), sizes)
     values = np.where(by_entry >= 0, 1.0, np.nan)

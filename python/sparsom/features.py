@@ -106,7 +106,7 @@ def _medians(matrix: Matrix, codes: Indices, n_classes: int) -> list[dict[int, f
         columns = [groups.of_column(c, codes, n_classes, "median") for c in to_dense(matrix).T]
         return [dict(enumerate(row)) for row in np.column_stack(columns).tolist()]
     found = groups.of_sparse(to_csr(matrix), codes, n_classes, "median")
-    parts = map(slice, found.indptr[:-1], found.indptr[1:])
+    parts = map(slice, found.indptr[:-1], found.indptr[1:], strict=True)
     return [
         dict(zip(found.indices[at].tolist(), found.data[at].tolist(), strict=True)) for at in parts
     ]

@@ -48,13 +48,13 @@ class Grid:
         dx, dy = self.offsets(first, second)
         return (dx <= 1 + SLACK) & (dy <= 1 + SLACK)
 
-    def coarser(self, stride: int) -> "Grid":
+    def coarser(self, stride: int) -> Grid:
         """A grid of the same kind, with a row and a column for every ``stride`` of these."""
         step = 2 if self.hexagonal and self.toroidal else 1
         rows = step * -(-self.rows // (step * stride))
         return Grid(rows, -(-self.cols // stride), self.hexagonal, self.toroidal)
 
-    def units_on(self, other: "Grid", down: float = 0.5, along: float = 0.5) -> Indices:
+    def units_on(self, other: Grid, down: float = 0.5, along: float = 0.5) -> Indices:
         """For each unit: where a point of its cell falls on another grid of the same extent."""
         row, col = np.divmod(np.arange(self.n_units), self.cols)
         new_row = ((row + down) * other.rows // self.rows).astype(np.int64)
@@ -63,7 +63,7 @@ class Grid:
         new_col = new_col % other.cols if self.toroidal else new_col.clip(0, other.cols - 1)
         return np.asarray(new_row * other.cols + new_col)
 
-    def quarters_on(self, finer: "Grid") -> Indices:
+    def quarters_on(self, finer: Grid) -> Indices:
         """``(4, units)``: where the quarters of each unit's cell fall on a finer grid."""
         return np.array([self.units_on(finer, y, x) for y in (0.25, 0.75) for x in (0.25, 0.75)])
 

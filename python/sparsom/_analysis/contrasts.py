@@ -65,7 +65,7 @@ class Tally(NamedTuple):
     above: Array | None = None
 
     @classmethod
-    def of(cls, matrix: Matrix, groups: Indices, n_groups: int, by_means: bool) -> "Tally":
+    def of(cls, matrix: Matrix, groups: Indices, n_groups: int, by_means: bool) -> Tally:
         groups, n_groups = np.where(groups < 0, n_groups, groups), n_groups + 1
         sizes = group_sizes(groups, n_groups)
         if not by_means:
@@ -90,7 +90,7 @@ class Tally(NamedTuple):
     def by_means(self) -> bool:
         return self.sums is not None
 
-    def pooled(self, pools: Indices, n_pools: int) -> "Tally":
+    def pooled(self, pools: Indices, n_pools: int) -> Tally:
         """The tally of larger groups. ``pools`` has the one that each present group joins."""
         pools = np.append(pools, n_pools)
         parts = (

@@ -15,7 +15,7 @@ class Description(NamedTuple):
     by_means: bool
 
     @classmethod
-    def of(cls, matrix: Matrix, names: Array | None) -> "Description":
+    def of(cls, matrix: Matrix, names: Array | None) -> Description:
         return cls(matrix, names, needs_means(matrix))
 
     def tally(self, groups: Indices, n_groups: int) -> Tally:

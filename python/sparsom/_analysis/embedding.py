@@ -116,7 +116,7 @@ def _without_gaps(
 
     def less(whole: Array, absent: Array) -> Array:
         left = whole - group_sums(absent**2, owners, len(rows))
-        return np.where(left > _ROUNDING * whole, left, 0)
+        return np.asarray(np.where(left > _ROUNDING * whole, left, 0))
 
     return less(lengths, weights[:, 1:] - weights[:, :1]), less(norms, weights)
 

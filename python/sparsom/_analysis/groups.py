@@ -80,7 +80,9 @@ def _of_cells(values: Array, cells: Indices, zeros: Indices, statistic: str) -> 
         """The zeros that are not stored rank right after the negative values."""
         is_after = rank >= negatives + zeros
         found = ascending.take(starts + rank - zeros * is_after, mode="clip")
-        return np.where(sizes > 0, np.where(is_after | (rank < negatives), found, 0), np.nan)
+        return np.asarray(
+            np.where(sizes > 0, np.where(is_after | (rank < negatives), found, 0), np.nan)
+        )
 
     if statistic == "median":
         return np.asarray((at((sizes - 1) // 2) + at(sizes // 2)) / 2)

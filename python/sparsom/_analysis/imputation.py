@@ -74,7 +74,7 @@ def _mean_unit(codebook: Codebook, unit_sizes: Array, columns: Indices) -> Array
     else:
         means = np.concatenate([block @ shares for _, block in codebook.feature_blocks()])
     places = codebook.layout.places(columns)
-    return np.where(places >= 0, means[places], 0)
+    return np.asarray(np.where(places >= 0, means[places], 0))
 
 
 def _guesses(codebook: Codebook, matrix: Matrix, rows: Indices, columns: Indices) -> Array:
@@ -84,7 +84,7 @@ def _guesses(codebook: Codebook, matrix: Matrix, rows: Indices, columns: Indices
     count = min(NEAREST_UNITS_IF_WIDE if is_wide else NEAREST_UNITS, codebook.most_found_quickly)
     with_gaps, which, sizes = np.unique(rows, return_inverse=True, return_counts=True)
     starts, guesses = np.append(0, np.cumsum(sizes)), np.zeros(len(rows))
-    per_row = count * max(sizes.max(initial=0) if is_wide else n_features, count)
+    per_row = count * max(int(sizes.max(initial=0)) if is_wide else n_features, count)
     for part in slices(len(with_gaps), _WEIGHTS_AT_ONCE // per_row):
         some, gaps = matrix[with_gaps[part]], slice(starts[part.start], starts[part.stop])
         distances, units = codebook.nearest(some, count)
@@ -158,4 +158,4 @@ def _regressed(
     gram += penalty[:, None, None] * np.eye(units.shape[1])
     steps = np.linalg.solve(gram, seen @ residual[..., None])
     estimates, places = mean + (steps * spread).sum(axis=1), codebook.layout.places(columns)
-    return np.where(places >= 0, estimates[rows, places], 0)
+    return np.asarray(np.where(places >= 0, estimates[rows, places], 0))

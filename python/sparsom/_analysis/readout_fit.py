@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial, reduce
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ _WIDTHS = 4
 _DECADES = range(11)
 
 #: Like ``map``, perhaps on several threads.
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+type Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Examples(NamedTuple):
@@ -39,7 +39,7 @@ class Examples(NamedTuple):
     targets: Matrix
     weights: Array
 
-    def take(self, rows: Indices | slice) -> "Examples":
+    def take(self, rows: Indices | slice) -> Examples:
         return Examples(self.matrix[rows], self.targets[rows], self.weights[rows])
 
 
@@ -51,7 +51,7 @@ class HeldOut(NamedTuple):
     weights: Array
 
 
-Loss: TypeAlias = Callable[[HeldOut], float]
+type Loss = Callable[[HeldOut], float]
 
 
 def squared_error(held: HeldOut) -> float:

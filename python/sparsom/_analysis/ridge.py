@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     cross: Array
 
     @classmethod
-    def of(cls, features: Array, targets: Array, weights: Array) -> "Moments":
+    def of(cls, features: Array, targets: Array, weights: Array) -> Moments:
         roots = np.sqrt(weights)[:, None]
         scaled = features if (weights == 1).all() else features * roots
         sums = weights @ features, weights @ targets

@@ -131,4 +131,4 @@ def _summarize_column(units: Indices, n_units: int, values: Array, statistic: st
     counts = label_counts(units, n_units, codes, len(labels) + 1)
     chosen = np.where(counts.sum(axis=1) > 0, commonest(counts), -1)
     choices = [*(labels if labels.dtype.kind in "mM" else labels.tolist()), None]
-    return np.array(choices, object)[chosen]
+    return np.asarray(np.array(choices, object)[chosen])

@@ -38,7 +38,7 @@ class Ties(NamedTuple):
     #: ``(units,)``: how many rows each unit won, sampled or not. A row of mean weight counts 1.
     rows: Array
 
-    def followed_by(self, later: "Ties") -> "Ties":
+    def followed_by(self, later: Ties) -> Ties:
         kept = slice(-2 * _ROWS_PER_UNIT * len(self.rows), None)
         units, distances = (np.vstack(pair)[kept] for pair in zip(self[:2], later[:2], strict=True))
         return Ties(units, distances, self.rows + later.rows)

@@ -162,7 +162,7 @@ class CheckedBackend(Backend):
         self._fast.normalize(weights)
         self.findings.compare(weights.by_unit, expected.by_unit)
 
-    def online_run(self, weights: DenseWeights) -> "CheckedOnlineRun":
+    def online_run(self, weights: DenseWeights) -> CheckedOnlineRun:
         return CheckedOnlineRun(self._fast, weights, self.findings)
 
     def similarities(self, rows: Matrix, known: Matrix, kept: int, divisor: float | None) -> Matrix:

@@ -134,7 +134,7 @@ class NumpyBackend(Backend):
     def normalize(self, weights: DenseWeights) -> None:
         weights.by_unit[:] = _prepared(weights)
 
-    def online_run(self, weights: DenseWeights) -> "NumpyOnlineRun":
+    def online_run(self, weights: DenseWeights) -> NumpyOnlineRun:
         return NumpyOnlineRun(weights)
 
     def similarities(self, rows: Matrix, known: Matrix, kept: int, divisor: float | None) -> Matrix:

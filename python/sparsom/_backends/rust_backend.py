@@ -152,7 +152,7 @@ class RustBackend(Backend):
     def normalize(self, weights: DenseWeights) -> None:
         _native.normalize(self, weights)
 
-    def online_run(self, weights: DenseWeights) -> "RustOnlineRun":
+    def online_run(self, weights: DenseWeights) -> RustOnlineRun:
         return RustOnlineRun(self, weights)
 
     def similarities(self, rows: Matrix, known: Matrix, kept: int, divisor: float | None) -> Matrix:

@@ -100,7 +100,7 @@ class Steps(NamedTuple):
     #: ... and may have to do that in float64.
     widened: bool = False
 
-    def part(self, steps: Indices) -> "Steps":
+    def part(self, steps: Indices) -> Steps:
         return self._replace(
             order=self.order[steps], rates=self.rates[steps], radii=self.radii[steps]
         )

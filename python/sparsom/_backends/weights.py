@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -79,10 +79,10 @@ class DenseWeights:
     def dtype(self) -> np.dtype[Any]:
         return self.by_feature.dtype
 
-    def copy(self) -> "DenseWeights":
+    def copy(self) -> DenseWeights:
         return DenseWeights.holding(self.by_unit, self.metric)
 
-    def read_only(self) -> "DenseWeights":
+    def read_only(self) -> DenseWeights:
         """A view, with a cache of its own."""
         view = self.by_feature.view()
         view.flags.writeable = False
@@ -146,4 +146,4 @@ class SparseWeights:
         return SparseWeights, (self.layers, self.dtype, self.metric)
 
 
-Weights: TypeAlias = DenseWeights | SparseWeights
+type Weights = DenseWeights | SparseWeights

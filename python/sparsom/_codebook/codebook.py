@@ -43,7 +43,7 @@ class Codebook:
     grid: Grid | None = None
     approximate: bool = False
 
-    def using(self, backend: Backend) -> "Codebook":
+    def using(self, backend: Backend) -> Codebook:
         return replace(self, backend=backend)
 
     @property
@@ -87,7 +87,7 @@ class Codebook:
             return projection.search(weights, grid, rows, query, self.backend)
         return self.backend.nearest(weights, rows, query)
 
-    def overview(self, grid: Grid) -> tuple["Codebook", Indices]:
+    def overview(self, grid: Grid) -> tuple[Codebook, Indices]:
         """A huge map with its units pooled, or else the map itself; and each unit's pool."""
         weights, pools = overview(self.weights, grid)
         return self if weights is self.weights else Codebook(

@@ -34,7 +34,7 @@ class DaskSource(Source):
         self._chunks = chunks
 
     @classmethod
-    def of_array(cls, X: Any) -> "DaskSource":
+    def of_array(cls, X: Any) -> DaskSource:
         if X.ndim != 2:
             raise ValueError(f"Expected a 2D Dask array, got shape {X.shape}.")
         if np.isnan(X.shape).any():
@@ -48,7 +48,7 @@ class DaskSource(Source):
         return cls(chunks, X.shape, X.dtype)
 
     @classmethod
-    def of_files(cls, source: Source) -> "DaskSource":
+    def of_files(cls, source: Source) -> DaskSource:
         """The workers read the files themselves, so they must see them under the same paths."""
         chunks = [dask.delayed(_read)(_opaque(part)) for part in source.parts]
         return cls(chunks, source.shape, source.dtype)
@@ -140,7 +140,7 @@ def _side_by_side(*chunks: Any) -> Matrix:
     blocks = [_as_scipy(chunk) for chunk in chunks]
     if sparse.issparse(blocks[0]):
         return sparse.hstack(blocks, format="csr")
-    return (np.ma.hstack if any(map(np.ma.isMaskedArray, blocks)) else np.hstack)(blocks)
+    return np.ma.hstack(blocks) if any(map(np.ma.isMaskedArray, blocks)) else np.hstack(blocks)
 
 
 def _add(*sums: Any) -> Any:

@@ -31,7 +31,7 @@ class Layout(NamedTuple):
         found = np.searchsorted(self.columns, columns)
         return np.where(self.columns.take(found, mode="clip") == columns, found, -1)
 
-    def including(self, columns: Indices) -> "Layout":
+    def including(self, columns: Indices) -> Layout:
         """With weights for these ascending columns too."""
         new = columns[self.places(columns) < 0]
         return self._replace(

@@ -120,7 +120,7 @@ class Rows:
     largest_norm: float
 
     @classmethod
-    def of(cls, matrix: Matrix, dtype: np.dtype[Any]) -> "Rows":
+    def of(cls, matrix: Matrix, dtype: np.dtype[Any]) -> Rows:
         largest_norm, has_missing = check_magnitude(matrix, dtype)
         if matrix.dtype != dtype:
             matrix = with_values(matrix, as_floats(values_of(matrix), dtype))
@@ -129,7 +129,7 @@ class Rows:
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
 
-    def take(self, picked: Indices) -> "Rows":
+    def take(self, picked: Indices) -> Rows:
         return replace(self, matrix=self.matrix[picked])
 
     def check_trainable(self) -> None:

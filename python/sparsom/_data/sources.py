@@ -5,7 +5,7 @@ import mmap
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import repeat
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +19,7 @@ from sparsom._types import Data, Indices, Matrix
 BLOCK_VALUES = 1 << 25
 
 #: Reads some consecutive blocks. It can be pickled, so a cluster's workers can call it.
-Part: TypeAlias = Callable[[], Iterator[Matrix]]
+type Part = Callable[[], Iterator[Matrix]]
 
 
 class Source:
@@ -65,13 +65,13 @@ class Source:
         """``function`` of the rows that are picked from each block, once those are ``Rows``."""
         return function(stack(*self.map(take_rows, picks)))
 
-    def followed_by(self, step: Callable[[Matrix], Matrix]) -> "Source":
+    def followed_by(self, step: Callable[[Matrix], Matrix]) -> Source:
         """A source of other values, in blocks of the same shape and precision."""
         other = copy.copy(self)
         other._steps = (*self._steps, step)
         return other
 
-    def converted(self, convert: Callable[[Matrix], Any]) -> "Source":
+    def converted(self, convert: Callable[[Matrix], Any]) -> Source:
         """A source whose blocks have been through ``convert``."""
         other = copy.copy(self)
         other._convert = convert
@@ -174,7 +174,7 @@ def sliced(X: Any, reopen: Callable[[], Any]) -> Source:
             raise ValueError("The sparse matrix is broken: its indptr does not fit its entries.")
         inner = np.searchsorted(starts, np.arange(BLOCK_VALUES, starts[-1], BLOCK_VALUES))
         edges = np.unique([0, *inner, n_rows]).tolist()
-        ranges = list(map(slice, edges[:-1], edges[1:]))
+        ranges = list(map(slice, edges[:-1], edges[1:], strict=True))
     else:
         ranges = list(slices(n_rows, BLOCK_VALUES // max(width, 1)))
     return Source([partial(_read_range, reopen, rows) for rows in ranges], X.shape, X.dtype)

@@ -58,7 +58,7 @@ class TrainingSet:
         *,
         more_columns: Indices | None = None,
         dtype: np.dtype[Any] | None = None,
-    ) -> "TrainingSet":
+    ) -> TrainingSet:
         """The layout has the columns that the rows use, and ``more_columns``."""
         blocks: list[_BlockSurvey] = source.map(partial(_survey, metric=metric))
         starts = np.cumsum([0, *(block.n_rows for block in blocks)])
@@ -119,7 +119,7 @@ class TrainingSet:
         parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         return [part - start for part, start in zip(parts, self.starts, strict=False)]
 
-    def sample(self, share: float) -> "Sample":
+    def sample(self, share: float) -> Sample:
         """About this share of the rows, in memory. A larger share has all rows of a smaller one.
 
         Heavy rows are the likelier to be in it, and weigh the less for that.

@@ -30,7 +30,9 @@ class _Widened(Source):
         super().__init__([], (data.n_rows, width), data.layout.dtype)
         self.distributed = data.source.distributed
         self._rows, self._metric = data.source, metric
-        self._columns = [columns[part] for part in map(slice, data.starts[:-1], data.starts[1:])]
+        self._columns = [
+            columns[part] for part in map(slice, data.starts[:-1], data.starts[1:], strict=True)
+        ]
 
     def blocks(self) -> Iterator[Any]:
         pairs = zip(self._rows.blocks(), self._columns, strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -29,10 +29,8 @@ from sparsom._support.arithmetic import joined
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
 
-Estimator = TypeVar("Estimator")
 
-
-def draft_of(estimator: Estimator) -> Estimator:
+def draft_of[Estimator](estimator: Estimator) -> Estimator:
     """A shallow copy. It is enough, as fitted attributes are replaced and never changed."""
     draft = object.__new__(type(estimator))
     vars(draft).update(vars(estimator))
@@ -40,7 +38,7 @@ def draft_of(estimator: Estimator) -> Estimator:
 
 
 @contextmanager
-def revising(estimator: Estimator) -> Iterator[Estimator]:
+def revising[Estimator](estimator: Estimator) -> Iterator[Estimator]:
     """A draft to fit. The estimator takes its changes in one step, and only if the block ends well.
 
     So a callback or another thread sees the old model or the new one, and a failure loses nothing.

@@ -22,6 +22,7 @@ from sparsom._estimators.settings import MapSettings
 from sparsom._estimators.storage import Saveable
 from sparsom._estimators.supervised_map import SupervisedMap, in_own_columns, train_supervised
 from sparsom._support import parameters as check
+from sparsom._support.arithmetic import largest_cap
 from sparsom._support.machine import thread_count
 from sparsom._training.principal import one_blas_thread
 from sparsom._types import Array, Data, Indices, Matrix
@@ -37,7 +38,7 @@ _MOST_THREADS = 4
 
 
 class Predictor(Saveable, MapSettings):
-    som_: "SOM"
+    som_: SOM
 
     def __init__(
         self,
@@ -96,7 +97,7 @@ class Predictor(Saveable, MapSettings):
         return float(self.supervision)
 
     def _train_map(
-        self, som: "SOM", source: Source, weights: Array | None, targets: Matrix | None
+        self, som: SOM, source: Source, weights: Array | None, targets: Matrix | None
     ) -> SupervisedMap:
         """Fit ``som_``, with targets of about unit length, or without any."""
         supervision = self._checked_supervision()
@@ -183,8 +184,6 @@ def _stratified(kinds: Indices, most: int, rng: np.random.Generator) -> tuple[In
     rows = rng.permutation(np.flatnonzero(kinds >= 0))
     rows = rows[np.argsort(kinds[rows], kind="stable")]
     _, first, kind, sizes = np.unique(kinds[rows], True, True, True)
-    ascending = np.sort(sizes)
-    left = most - (np.cumsum(ascending) - ascending)
-    quota = max((left // np.arange(len(sizes), 0, -1)).max(), 1)
+    quota = max(largest_cap(sizes, most), 1)
     kept = np.arange(len(rows)) - first[kind] < quota
     return rows[kept], np.maximum(sizes / quota, 1)[kind[kept]]

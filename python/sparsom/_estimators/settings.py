@@ -82,7 +82,7 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
             return Grid(*check.grid_shape(self.shape), hexagonal, toroidal)
         if not isinstance(self.init, str):
             raise ValueError("With an array as init, give the shape too.")
-        n_units, layout = 5 * np.sqrt(max(data.n_not_blank, 1)), data.layout
+        n_units, layout = 5 * float(np.sqrt(max(data.n_not_blank, 1))), data.layout
         is_uniform = self.init == "uniform"
         if is_uniform or self.algorithm != "batch" or not data.is_sparse:  # the weights are dense
             n_units = min(n_units, AUTO_SHAPE_BYTES / (len(layout.columns) * layout.dtype.itemsize))

@@ -33,7 +33,7 @@ _SPREAD_ROWS = 2048
 
 
 class SupervisedMap(NamedTuple):
-    som: "SOM"
+    som: SOM
     data: TrainingSet
     #: The unit that each row trained, which its target helped to choose.
     winners: Indices
@@ -57,7 +57,7 @@ class SupervisedMap(NamedTuple):
 
 
 def train_supervised(
-    som: "SOM",
+    som: SOM,
     source: Source,
     weights: Array | None,
     targets: Matrix | None,

@@ -35,3 +35,10 @@ def or_none(values: Array, is_kept: Array) -> Array:
 
 def joined(parts: list[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def largest_cap(sizes: Array, total: int) -> int:
+    """The size to which the largest of ``sizes`` must be cut for all to fit in ``total``."""
+    ascending = np.sort(sizes)
+    left = total - (np.cumsum(ascending) - ascending)
+    return int((left // np.arange(len(sizes), 0, -1)).max())

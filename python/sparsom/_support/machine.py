@@ -39,7 +39,7 @@ def _read(path: Path) -> str:
     """A file that is missing or closed to us counts as empty."""
     try:
         return os.fsdecode(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ""
 
 

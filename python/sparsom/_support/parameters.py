@@ -65,6 +65,6 @@ def generator(random_state: Any) -> np.random.Generator:
         random_state = random_state.randint(2**31, size=4)
     try:
         return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         wanted = "None, a non-negative integer or a NumPy generator"
         raise _refuse("random_state", wanted, random_state) from None

@@ -61,19 +61,23 @@ def _states_for(sample: Sample, before: Sample, states: list[_BlockState]) -> li
     """A sample holds the one before it. Its other rows had no part in the last update."""
     data = sample.data
     if not states or states[0].winners is None or before.rows is None:
-        return list(map(_BlockState, data.starts[:-1].tolist(), data.weights_by_block()))
+        return list(
+            map(_BlockState, data.starts[:-1].tolist(), data.weights_by_block(), strict=True)
+        )
     places = before.rows if sample.rows is None else np.searchsorted(sample.rows, before.rows)
     known = joined([state.winners for state in states if state.winners is not None])
     winners, weights = np.zeros(data.n_rows, known.dtype), np.zeros(data.n_rows)
     winners[places] = known
     weights[places] = 1 if before.data.sample_weight is None else before.data.sample_weight
     by_block = (np.split(values, data.starts[1:-1]) for values in (winners, weights))
-    return list(map(_BlockState, data.starts[:-1].tolist(), data.weights_by_block(), *by_block))
+    return list(
+        map(_BlockState, data.starts[:-1].tolist(), data.weights_by_block(), *by_block, strict=True)
+    )
 
 
 def sums_and_error(codebook: Codebook, data: TrainingSet) -> tuple[UnitSums, float]:
     """One pass with plain winners."""
-    states = list(map(_BlockState, data.starts[:-1].tolist(), data.weights_by_block()))
+    states = list(map(_BlockState, data.starts[:-1].tolist(), data.weights_by_block(), strict=True))
     won, states = data.source.add_up(partial(_step, codebook, None, None, False), states)
     return won, sum(state.error_sum for state in states) / data.total_weight
 

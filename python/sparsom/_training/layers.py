@@ -60,7 +60,7 @@ def plane_layers(grid: Grid, plane: Plane) -> tuple[Layer, ...]:
 def totals_of(won: UnitSums, reach: Reach, backend: Backend) -> Array:
     """``n_k``, which is 0 for a unit that no row reaches."""
     totals = backend.smooth(won.counts[None], reach)[0]
-    return np.where(totals > FAINT, totals, 0)
+    return np.asarray(np.where(totals > FAINT, totals, 0))
 
 
 def updated(

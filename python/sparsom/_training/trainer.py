@@ -47,7 +47,7 @@ class Form(Enum):
     SPARSE_AT_LAST = auto()
 
     @classmethod
-    def of_batch_map(cls, data: TrainingSet, n_units: int) -> "Form":
+    def of_batch_map(cls, data: TrainingSet, n_units: int) -> Form:
         if not data.is_sparse:
             return cls.DENSE
         is_small = n_units * len(data.layout.columns) <= _WEIGHTS_PER_VALUE * data.n_values

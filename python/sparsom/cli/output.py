@@ -75,7 +75,7 @@ def _large_body(columns: list[Array]) -> str:
     return table.write_csv(include_header=False, quote_style="never")
 
 
-def _plain_cells(column: Array) -> "pl.Series":
+def _plain_cells(column: Array) -> pl.Series:
     """The cells that polars spells as ``_cell`` does, and null in place of the others."""
     import polars as pl
 

@@ -29,6 +29,6 @@ def messages_apart_from(output: str | None) -> AbstractContextManager[object]:
         return nullcontext()
     try:
         is_shared = os.path.sameopenfile(descriptor, 1)
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise ValueError(f"cannot write {output}: that descriptor is not open.") from None
     return redirect_stdout(sys.stderr) if is_shared else nullcontext()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from xopen import xopen
@@ -14,7 +14,7 @@ from sparsom._support.files import PathLike
 from sparsom._types import Array, Matrix
 
 #: What the format says about the numbers: that they share a unit, or are raw counts of cells.
-Measure: TypeAlias = Literal["unknown", "shared", "counts"]
+type Measure = Literal["unknown", "shared", "counts"]
 
 #: Up to this many rows or columns are affordable, however few of them hold a value.
 AFFORDABLE_SIZE = 2**24
@@ -150,7 +150,9 @@ def level_spans(levels: dict[str, list[str]], width: int) -> dict[str, slice]:
     """Where each column's features are. They are the last of ``width`` features."""
     ends = np.cumsum([0, *map(len, levels.values())])
     ends += width - ends[-1]
-    return dict(zip(levels, map(slice, ends[:-1].tolist(), ends[1:].tolist()), strict=True))
+    return dict(
+        zip(levels, map(slice, ends[:-1].tolist(), ends[1:].tolist(), strict=True), strict=True)
+    )
 
 
 def row_facts(pieces: Sequence[Dataset]) -> dict[str, Any]:

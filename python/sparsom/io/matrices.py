@@ -65,7 +65,7 @@ def load_matrix_market(path: Path) -> Matrix:
     is_counts = layout == "coordinate" and 3 * marks.count(b"  \n") == len(marks)
     if field != "complex" and not is_counts:
         content = _respelled(content[:start], content[start:], layout, field)
-    return checked(scipy.io.mmread(io.BytesIO(content + b"\n")))
+    return checked(scipy.io.mmread(io.BytesIO(content + b"\n"), spmatrix=False))
 
 
 def _respelled(header: bytes, body: bytes, layout: str, field: str) -> bytes:

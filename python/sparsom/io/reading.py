@@ -157,7 +157,7 @@ def naming(path: Path) -> Iterator[None]:
     """Gives every complaint about a file's content one type, and the file's name."""
     try:
         yield
-    except (MemoryError, ImportError, PermissionError):
+    except MemoryError, ImportError, PermissionError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         cause = str(error).strip() or type(error).__name__

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sparsom.model.model import Model
 
 
-def impute(model: "Model", X: Data) -> Data:
+def impute(model: Model, X: Data) -> Data:
     if not hasattr(model._network, "impute"):
         raise ValueError("Only a map can fill gaps, and a rank network has none.")
     data = model.read(X, on_disk=False)
@@ -27,7 +27,7 @@ def impute(model: "Model", X: Data) -> Data:
     return _into_pandas(X, fills) if hasattr(X, "iloc") else _into_polars(data.columns, fills)
 
 
-def _filled(model: "Model", given: Matrix) -> Matrix:
+def _filled(model: Model, given: Matrix) -> Matrix:
     """Only the gaps go through the scaling and back, so the other values keep every digit."""
     scaled, values = model._network.impute(model.prepare(given)), values_of(given).copy()
     gaps = np.isnan(values)

@@ -24,9 +24,7 @@ _MOST_COLUMNS, _WORDS = 200, 10
 _MOST_ROWS = 2_000_000
 
 
-def cluster_table(
-    model: "Model", data: Dataset, n_clusters: int | str, by: Data
-) -> dict[str, Array]:
+def cluster_table(model: Model, data: Dataset, n_clusters: int | str, by: Data) -> dict[str, Array]:
     clusters = unit_clusters(model, n_clusters)
     distances, units = model._network._winners_and_distances(model.prepare(data))
     units = np.where(np.isnan(distances), -1, units)
@@ -41,7 +39,7 @@ def cluster_table(
     return dict(zip(names, (values for _, values in columns), strict=True))
 
 
-def _profiles(model: "Model", data: Dataset, rows: Indices, count: int) -> list[tuple[str, Array]]:
+def _profiles(model: Model, data: Dataset, rows: Indices, count: int) -> list[tuple[str, Array]]:
     data, rows = sampled(data, rows, _MOST_ROWS)
     about = describe(model, data)
     if not isinstance(about.matrix, np.ndarray) or about.matrix.shape[1] > _MOST_COLUMNS:

@@ -31,7 +31,7 @@ class UnitTally(NamedTuple):
     terms: Array | None
 
     @classmethod
-    def loaded(cls, parts: Any, n_units: int, n_features: int) -> "UnitTally":
+    def loaded(cls, parts: Any, n_units: int, n_features: int) -> UnitTally:
         units, tally, terms = parts[0], Tally(*parts[1]), parts[2]
         require_indices(units, n_units, "tallied units")
         width = n_features if terms is None else len(terms)
@@ -42,12 +42,12 @@ class UnitTally(NamedTuple):
         return cls(units, tally, terms)
 
 
-def _is_named_by_texts(model: "Model", data: Dataset) -> bool:
+def _is_named_by_texts(model: Model, data: Dataset) -> bool:
     """Beside an embedding, the texts say what a region is about."""
     return data.texts is not None and model.recipe.get("embedding") is not None
 
 
-def describe(model: "Model", data: Dataset) -> Description:
+def describe(model: Model, data: Dataset) -> Description:
     if data.texts is not None and _is_named_by_texts(model, data):
         from sparsom.io.text.terms import term_rows
 
@@ -75,7 +75,7 @@ def _size_and_sample(step: int, block: Matrix) -> tuple[int, Matrix]:
     return block.shape[0], block[::step].copy()
 
 
-def tally_units(model: "Model", data: Dataset, units: Indices) -> UnitTally:
+def tally_units(model: Model, data: Dataset, units: Indices) -> UnitTally:
     """``units`` has each row's winner, or -1."""
     data, units = sampled(data, units, _MOST_ROWS)
     about, used = describe(model, data), np.unique(units[units >= 0])
@@ -85,7 +85,7 @@ def tally_units(model: "Model", data: Dataset, units: Indices) -> UnitTally:
     return UnitTally(used, Tally(*tally[:2], *narrow), terms)
 
 
-def unit_clusters(model: "Model", n_clusters: int | str) -> Indices:
+def unit_clusters(model: Model, n_clusters: int | str) -> Indices:
     network = model._network
     if hasattr(network, "cluster"):
         return np.asarray(network.cluster(n_clusters))
@@ -98,7 +98,7 @@ def unit_clusters(model: "Model", n_clusters: int | str) -> Indices:
 
 
 def cluster_names(
-    model: "Model",
+    model: Model,
     clusters: Indices,
     data: Dataset,
     units: Indices,

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from sparsom.model.model import Model
 
 
-def summary(model: "Model") -> str:
+def summary(model: Model) -> str:
     lines = (f"  {role}: {what}" for role, what in _roles(model))
     return "\n".join([_headline(model), *lines])
 
 
-def _headline(model: "Model") -> str:
+def _headline(model: Model) -> str:
     if not model.__sklearn_is_fitted__():
         return f"A model that is not fitted yet, of {model.n_features_in_:,} features."
     network = model._network
@@ -27,7 +27,7 @@ def _headline(model: "Model") -> str:
     return f"Made {made} from {n_rows:,} rows and {model.n_features_in_:,} features."
 
 
-def _roles(model: "Model") -> Iterator[tuple[str, str]]:
+def _roles(model: Model) -> Iterator[tuple[str, str]]:
     recipe, scaling = model.recipe, model.scaling
     text, embedding = recipe.get("text"), recipe.get("embedding")
     numbers, levels = recipe.get("numbers") or [], recipe.get("levels") or {}

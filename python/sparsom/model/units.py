@@ -37,7 +37,7 @@ class Moments(NamedTuple):
     #: The sum of the squared differences from the mean.
     scatter: Array
 
-    def joined(self, other: "Moments") -> "Moments":
+    def joined(self, other: Moments) -> Moments:
         count, gap = self.n_values + other.n_values, other.mean - self.mean
         share = other.n_values * inverse(count)
         between = gap**2 * self.n_values * share
@@ -47,7 +47,7 @@ class Moments(NamedTuple):
     def spread(self) -> Array:
         """The standard deviation, or 0 where it is mere rounding."""
         spread = np.sqrt(self.scatter * inverse(self.n_values))
-        return np.where(spread > 1e-12 * abs(self.mean), spread, 0)
+        return np.asarray(np.where(spread > 1e-12 * abs(self.mean), spread, 0))
 
 
 def choose_scaling(

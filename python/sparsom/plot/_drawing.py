@@ -1,6 +1,6 @@
 """The matplotlib parts that the pictures are made of."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from sparsom.grid import Grid
 from sparsom.plot import _colors, _shapes
 from sparsom.plot._regions import Regions
 
-Axes: TypeAlias = Any
+type Axes = Any
 #: Keeps matplotlib from reading users' text as mathematics.
 LITERAL = {"parse_math": False, "usetex": False}
 _INK = "#222222"

@@ -39,7 +39,7 @@ class Regions:
         return cls(grid, names, codes, np.ones(grid.n_units))
 
     @cached_property
-    def _overview(self) -> "Regions":
+    def _overview(self) -> Regions:
         """The regions of a huge map on a coarser grid, where each cell goes to its commonest."""
         coarse = overview_grids(self.grid)[-1]
         cells, n_regions = self.grid.units_on(coarse), max(len(self.names), 1)

@@ -1,7 +1,7 @@
 """What is drawn: a map, an estimator or a pipeline that ends in one, or a ``Model``."""
 
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -22,10 +22,10 @@ from sparsom.plot import _inputs
 from sparsom.rank import RankSOM
 from sparsom.som import SOM
 
-Drawable: TypeAlias = MapEstimator | Model | Pipeline
+type Drawable = MapEstimator | Model | Pipeline
 
 
-def subject_of(drawable: Drawable) -> "Subject":
+def subject_of(drawable: Drawable) -> Subject:
     if isinstance(drawable, Model):
         return _OfModel(drawable)
     if isinstance(drawable, Pipeline):

@@ -1,14 +1,14 @@
 """Type names and small helpers. Those for rows treat dense and sparse ones alike."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Array: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[np.integer[Any]]
-Matrix: TypeAlias = Any  #: a two-dimensional NumPy array or a SciPy CSR array
+type Array = NDArray[Any]
+type Indices = NDArray[np.integer[Any]]
+type Matrix = Any  #: a two-dimensional NumPy array or a SciPy CSR array
 
 #: A total below this is too near underflow to divide by, and counts as no row at all.
 FAINT = 1e-280

@@ -107,9 +107,11 @@ def influence(
     dx, dy = grid.offsets(np.asarray(winners)[..., None], np.arange(grid.n_units))
     squared, reach = dx**2 + dy**2, radius + SLACK
     if one_of(neighborhood, "gaussian", "bubble") == "bubble":
-        return np.where(squared <= reach**2, 1.0, 0.0)
+        return np.asarray(np.where(squared <= reach**2, 1.0, 0.0))
     sigma = max(sigma_ratio * radius, SLACK)
-    return np.where((dx <= reach) & (dy <= reach), np.exp(-squared / (2 * sigma**2)), 0.0)
+    return np.asarray(
+        np.where((dx <= reach) & (dy <= reach), np.exp(-squared / (2 * sigma**2)), 0.0)
+    )
 
 
 def radius_at(

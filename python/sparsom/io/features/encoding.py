@@ -127,8 +127,8 @@ def _numbers(table: Table, names: list[str], dtype: Any) -> Array:
         frame = frame.cast(others)
     X: Array = frame.to_numpy(order="c", writable=True)
     if np.isinf(X).any():
-        row, column = np.argwhere(np.isinf(X))[0]
-        raise ValueError(f"{table.place(row)}, column {names[column]!r}: the value is infinite.")
+        row, at = np.argwhere(np.isinf(X))[0].tolist()
+        raise ValueError(f"{table.place(row)}, column {names[at]!r}: the value is infinite.")
     return X
 
 
@@ -161,7 +161,7 @@ def _embeddings(table: Table, roles: Roles, options: Options) -> Dataset:
     lengths = vectors.list.len().fill_null(0).to_numpy()
     has_one = lengths > 0
     width = options.n_features or int(np.bincount(lengths[has_one], minlength=1).argmax())
-    if len(odd := np.flatnonzero(has_one & (lengths != width))):
+    if len(odd := np.flatnonzero(has_one & (lengths != width)).tolist()):
         raise ValueError(
             f"{table.place(odd[0])}, column {column.name!r}: the embedding has "
             f"{lengths[odd[0]]:,} numbers, not {width:,}."

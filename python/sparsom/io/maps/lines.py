@@ -70,7 +70,7 @@ class MapLines:
             try:
                 items = map(str if key == "names" else float, json.loads(value))
                 self._lists.setdefault(key, []).extend(items)
-            except (ValueError, TypeError, OverflowError, RecursionError):
+            except ValueError, TypeError, OverflowError, RecursionError:
                 raise self.error(f"the list after '{NOTE} {key}' is damaged") from None
             self._list_lines[key] = self.number
 
@@ -97,7 +97,7 @@ class MapLines:
         if not len(center) == len(scale) == width:
             found = f"{len(center):,} and {len(scale):,}"
             raise self.error(f"expected {width:,} centers and scales, found {found}", line)
-        if not (np.isfinite([center, scale]).all() and (scale > 0).all()):
+        if not (np.isfinite(np.append(center, scale)).all() and (scale > 0).all()):
             raise self.error("centers must be finite, and scales finite and above 0", line)
         return center, scale
 

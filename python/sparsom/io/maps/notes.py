@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import TypeAlias
 
 from sparsom._support.files import PathLike
 from sparsom._types import Array
 
 #: ``center`` and ``scale`` by column, with ``trained = (given - center) / scale``.
-Scaling: TypeAlias = tuple[Array, Array]
+type Scaling = tuple[Array, Array]
 #: What a format has no field for goes into lines "sparsom KEY VALUE", behind its comment sign.
 NOTE = "sparsom"
 

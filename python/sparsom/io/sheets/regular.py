@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars
@@ -17,7 +17,7 @@ from sparsom.io.sheets.layout import blank_rows
 from sparsom.io.sheets.numbers import GROUPING_SEPARATORS
 from sparsom.io.sheets.spelling import spelled_columns
 
-Parser: TypeAlias = Callable[..., polars.DataFrame | None]
+type Parser = Callable[..., polars.DataFrame | None]
 
 _USUAL_GAPS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "?", r"\N")
 #: polars takes the types from so many rows.

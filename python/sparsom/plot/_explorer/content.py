@@ -186,7 +186,7 @@ def _texts(
         matrix, words = sparse.csr_array(about.matrix[kept]), about.names.astype(str).astype(object)
         most = min(_MOST_TERMS_OF_A_ROW, max(limits.MOST_CHARACTERS // (8 * len(kept)), 10))
         texts = []
-        for own in map(slice, matrix.indptr[:-1], matrix.indptr[1:]):
+        for own in map(slice, matrix.indptr[:-1], matrix.indptr[1:], strict=True):
             values = matrix.data[own]
             heaviest = np.argsort(-values, kind="stable")[
                 : min(most, np.count_nonzero(values == values))

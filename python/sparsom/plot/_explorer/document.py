@@ -55,7 +55,7 @@ def _with_references(value: Any, blocks: list[bytes]) -> Any:
     if isinstance(value, Strings):
         first, ends = len(blocks), np.cumsum([len(text) + 1 for text in value.values])
         edges = np.flatnonzero(np.diff(ends // _BLOCK, prepend=-1)).tolist()
-        for part in map(slice, edges, [*edges[1:], len(ends)]):
+        for part in map(slice, edges, [*edges[1:], len(ends)], strict=True):
             joined = "\0".join(text.replace("\0", " ") for text in value.values[part])
             blocks.append(joined.encode(errors="replace"))
         return {"$strings": list(range(first, len(blocks)))}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparsom._support.arithmetic import largest_cap
 from sparsom._types import Indices
 
 MOST_ROWS = 2_000_000
@@ -24,8 +25,4 @@ def rows_kept(n_rows: int, n_columns: int, oddness: Indices) -> Indices:
 
 def longest_text(lengths: Indices) -> int | None:
     """The length to which the longest texts must be cut, or None if all fit."""
-    if lengths.sum() <= MOST_CHARACTERS:
-        return None
-    ascending = np.sort(lengths)
-    left = MOST_CHARACTERS - (np.cumsum(ascending) - ascending)
-    return int((left // np.arange(len(lengths), 0, -1)).max())
+    return None if lengths.sum() <= MOST_CHARACTERS else largest_cap(lengths, MOST_CHARACTERS)

@@ -197,12 +197,12 @@ impl Window {
         let (around, square) = (&layer.neighborhood, &self.square);
         let (Topology { rows, cols, .. }, (row_reach, column_reach)) = (around.topology, around.reach());
         // Each line that is within reach of the square's, once.
-        let lines = |first: usize, reach: usize, size: usize| {
+        let span = |first: usize, reach: usize, size: usize| {
             (0..size.min(SIDE + 2 * reach)).map(move |step| (first + size - reach % size + step) % size)
         };
         self.sources.clear();
-        for row in lines(square.rows[0], row_reach, rows) {
-            for col in lines(square.cols[0], column_reach, cols) {
+        for row in span(square.rows[0], row_reach, rows) {
+            for col in span(square.cols[0], column_reach, cols) {
                 if layer.won.counts[row * cols + col] > 0.0 {
                     let h = square.influence(around, (row, col));
                     if h.0.iter().any(|&h| h != 0.0) {

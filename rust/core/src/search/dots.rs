@@ -40,7 +40,7 @@ pub struct Block<'a, T> {
     tiles: Vec<T>,
     facts: Vec<RowFacts>,
     rounded: RoundedBlock,
-    /// Every row's with plain products; else only the current row's.
+    /// Dot products with the units: of every row if they are plain, and else of the current row.
     dots: Table<T>,
     absent: Table<T>,
 }

@@ -65,9 +65,11 @@ impl Tiles {
     #[inline(always)]
     fn measure_boxes<S: Simd>(&self, simd: S, row: &[f32], out: &mut [f32]) -> f32 {
         let (zero, mut least) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, f32::MAX));
-        for (group, out) in out.chunks_exact_mut(GROUP).enumerate() {
+        for (group, out) in out.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
             let mut sum = zero;
-            for (ends, &x) in self.boxes.row(group).chunks_exact(2 * GROUP).zip(&row[..self.box_features]) {
+            for (ends, &x) in
+                self.boxes.row(group).as_chunks::<{ 2 * GROUP }>().0.iter().zip(&row[..self.box_features])
+            {
                 let (low, high) =
                     (f32x16::from_slice(simd, &ends[..GROUP]), f32x16::from_slice(simd, &ends[GROUP..]));
                 let gap = (low - x).max(-(high - x)).max(zero);
@@ -84,7 +86,7 @@ impl Tiles {
     fn measure<S: Simd>(&self, simd: S, row: &[f32], tile: usize, limit: f32) -> Option<f32> {
         let mut sum = f32x16::splat(simd, 0.0);
         for (values, weights) in row.chunks(STRETCH).zip(self.weights.row(tile).chunks(STRETCH * UNITS)) {
-            for (&x, weights) in values.iter().zip(weights.chunks_exact(UNITS)) {
+            for (&x, weights) in values.iter().zip(weights.as_chunks::<UNITS>().0) {
                 let gap = f32x16::from_slice(simd, weights) - x;
                 sum = gap.mul_add(gap, sum);
             }
