@@ -51,7 +51,7 @@ def choose_roles(table: Table, options: Options) -> Roles:
     free = [name for name in _without_empty_end(frame, options) if name not in taken]
 
     if roles.label is None:
-        roles.label = _label_by_name(free)
+        roles.label = _label_by_name(free, options.guess_label)
     free = [name for name in free if name != roles.label]
     ids = [name for name in free if looks_like_id(name)]
     if roles.row_name is None:
@@ -84,14 +84,14 @@ def choose_roles(table: Table, options: Options) -> Roles:
 
 def recall_roles(table: Table, options: Options) -> Roles:
     """Those of the training data. New data need not have its labels and row names."""
-    names = table.frame.columns
+    names, ignored = table.frame.columns, set(find_groups(table, options.ignore, False))
 
     def same(wanted: list[str]) -> list[str]:
         return [names[at] for at in positions(names, wanted)]
 
     if options.idf is not None or options.embedding is not None:
-        roles = _given_roles(table, replace(options, text=None, embedding=None), set(), False)
-        roles.text = _text_again(table, options)
+        roles = _given_roles(table, replace(options, text=None, embedding=None), ignored, False)
+        roles.text = _text_again(table, options, ignored)
         if options.embedding is not None:
             [roles.embedding] = same([options.embedding])
         elif roles.text is None:
@@ -105,9 +105,9 @@ def recall_roles(table: Table, options: Options) -> Roles:
             same([] if numbers is None else list(numbers)),
             same([*(options.levels or ())]),
         )
-        roles = _given_roles(table, options, {*numbers, *categories}, False)
+        roles = _given_roles(table, options, {*ignored, *numbers, *categories}, False)
         roles.numbers, roles.categories = numbers, categories
-    used = {*roles.numbers, *roles.categories, roles.text, roles.label, roles.row_name}
+    used = {*ignored, *roles.numbers, *roles.categories, roles.text, roles.label, roles.row_name}
     free = [name for name in names if name not in used]
     if roles.label is None and options.label_column is None:
         roles.label = _label_by_name(free)
@@ -141,8 +141,8 @@ def find_groups(table: Table, groups: Sequence[str], must_exist: bool) -> list[s
     return [name for one in groups for name in find_group(names, one, must_exist, table.aliases)]
 
 
-def _label_by_name(names: list[str]) -> str | None:
-    for usual in (SURE_LABEL_NAMES, LABEL_NAMES):
+def _label_by_name(names: list[str], may_guess: bool = True) -> str | None:
+    for usual in (SURE_LABEL_NAMES, LABEL_NAMES if may_guess else ()):
         if found := [name for name in names if plain(name) in usual]:
             if len(found) > 1 and usual is SURE_LABEL_NAMES:
                 raise ValueError(
@@ -198,7 +198,7 @@ def _names_of_rows(
     return next((name for name in (*of[Kind.NAME], *titles) if name != text), None)
 
 
-def _text_again(table: Table, options: Options) -> str | None:
+def _text_again(table: Table, options: Options, ignored: set[str]) -> str | None:
     """The column of that name, or else the only one that can be meant."""
     if table.text is not None:
         return table.text
@@ -206,5 +206,7 @@ def _text_again(table: Table, options: Options) -> str | None:
         found := find_column(table.frame.columns, options.text, (), False)
     ):
         return found
-    prose = _by_kind(table, table.frame.columns)[Kind.PROSE]
+    prose = _by_kind(table, [name for name in table.frame.columns if name not in ignored])[
+        Kind.PROSE
+    ]
     return prose[0] if len(prose) == 1 else None
