@@ -133,7 +133,7 @@ def test_update_continues_the_map_in_place(run):
     run("fit birds.csv -o m")
     expected = sparsom.load("m").partial_fit("more.csv")
     error = sparsom.load("m").quantization_error("more.csv")
-    assert "has now seen 480" in run("update m more.csv -o m")
+    assert "Added 240 rows" in run("update m more.csv -o m")
     assert_array_equal(sparsom.load("m").codebook_, expected.codebook_)
     assert expected.quantization_error("more.csv") < error
     with pytest.raises(ValueError, match="Only a map can be continued"):

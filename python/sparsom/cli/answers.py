@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 import sparsom
-from sparsom._analysis.summaries import label_codes
 from sparsom._support.arithmetic import or_none
 from sparsom._types import Array, Matrix
 from sparsom.io import Dataset
@@ -67,19 +66,3 @@ def six_digits(values: Array) -> Array:
     places = 5 - np.floor(np.log10(abs(values), where=has_digits, out=np.zeros_like(values)))
     up, down = 10 ** places.clip(0, 300), 10 ** (-places).clip(0)
     return np.asarray(np.rint(values * up / down) / up * down)
-
-
-def supervised_scores(model: Any, X: Matrix, true: Array) -> dict[str, float]:
-    """Over the rows that have a label."""
-    from sklearn.metrics import r2_score
-
-    known = label_codes(true)[1] >= 0
-    if not known.any():
-        return {}
-    true, found = np.array(true[known].tolist()), model.predict(X)[known]
-    if isinstance(model, sparsom.SOMRegressor):
-        return {"r2": float(r2_score(true, found))}
-    found = np.array(found.tolist())
-    if (true.dtype.kind in "iuf") != (found.dtype.kind in "iuf"):
-        true, found = true.astype(str), found.astype(str)
-    return {"accuracy": float(np.mean(true == found))}

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import sparsom
+from sparsom._analysis.summaries import label_codes
 from sparsom._estimators.predictor import Predictor
 from sparsom.cli import loading
-from sparsom.cli.answers import row_answers, six_digits, supervised_scores
+from sparsom.cli.answers import row_answers, six_digits
 from sparsom.cli.output import write_csv
 from sparsom.io import Dataset
 from sparsom.io.reading import naming
@@ -19,7 +20,7 @@ from sparsom.model.exchange import export_map, import_map
 from sparsom.model.fitting import READING_OPTIONS, set_up
 from sparsom.model.model import Model
 from sparsom.model.profiles import cluster_table
-from sparsom.model.targets import targets_of
+from sparsom.model.targets import supervised_score, targets_of
 
 _NOT_FOR_FIT = (*READING_OPTIONS, "command", "data", "output", "scheduler", "json", "max_rows")
 
@@ -56,7 +57,7 @@ def run_fit(options: Namespace) -> None:
 def run_update(options: Namespace) -> None:
     model, data = loading.load_with_data(options)
     model.partial_fit(data).save(options.output)
-    print(f"Added {data.X.shape[0]:,} rows. The map has now seen {model.n_rows_seen_:,}.")
+    print(f"Added {data.X.shape[0]:,} rows to the map.")
 
 
 def run_predict(options: Namespace) -> None:
@@ -82,7 +83,9 @@ def run_score(options: Namespace) -> None:
     if isinstance(estimator, Predictor) and data.labels is not None:
         with naming(Path(options.data[0])):
             targets = targets_of(estimator, data)
-        scores |= supervised_scores(estimator, X, targets)
+        if (label_codes(targets)[1] >= 0).any():
+            name = "r2" if isinstance(estimator, sparsom.SOMRegressor) else "accuracy"
+            scores[name] = supervised_score(estimator, X, targets)
     if isinstance(estimator, sparsom.SOMOutlierDetector):
         scores["share_of_outliers"] = float(np.mean(estimator.predict(X) < 0))
     if "json" in options:

@@ -11,6 +11,7 @@ import numpy as np
 from xopen import xopen
 
 from sparsom._support.files import PathLike
+from sparsom._support.labels import has_text, spelled
 from sparsom._types import Array, Matrix
 
 #: What the format says about the numbers: that they share a unit, or are raw counts of cells.
@@ -57,22 +58,45 @@ class Table:
 
 @dataclass
 class Dataset:
-    """The rows of a data file. Whatever the file does not have is None."""
+    """The rows of a data file. Whatever the file does not have is None.
+
+    Attributes
+    ----------
+    X : array or sparse matrix of shape (rows, features)
+        From :func:`scan`, rows that stay on disk.
+    labels : array of shape (rows,)
+        Numbers or text, with None where a row has no label.
+    feature_names : array of shape (features,)
+    row_names : array of shape (rows,)
+    snippets : array of shape (rows,)
+        The start of each document.
+    recipe : dict
+        The options with which :func:`read` would treat another file in the same way.
+    columns : polars.DataFrame
+        A table's columns, whether they are features or not.
+    texts : array of shape (rows,)
+        Each whole document.
+    measure : "unknown", "shared" or "counts"
+        What the format says of the numbers: that they share a unit, or are raw counts of cells.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import sparsom
+    >>> _ = Path("trees.csv").write_text("height,girth,class\\n21,0.8,oak\\n9,0.3,ash\\n")
+    >>> data = sparsom.io.read("trees.csv")
+    >>> data.X.shape, data.labels.tolist()
+    ((2, 2), ['oak', 'ash'])
+    """
 
     X: Matrix
     labels: Array | None = None
     feature_names: Array | None = None
     row_names: Array | None = None
-    #: The start of each document.
     snippets: Array | None = None
-    #: The options with which :func:`read` would treat another file in the same way.
     recipe: dict[str, Any] = field(default_factory=dict)
-    #: A polars frame of a table's columns, whether they are features or not.
     columns: Any = None
-    #: Each whole document.
     texts: Array | None = None
-    #: The user's own, where the texts are not the features and so are still to be split.
-    stop_words: Sequence[str] | PathLike | None = None
     measure: Measure = "unknown"
 
 
@@ -108,7 +132,7 @@ class Options:
 
     #: Whether categories and prose become features though the table has numbers.
     mixed: bool = False
-    #: Whether a table's only column of categories is taken for its labels.
+    #: Whether a column that only may be the labels, such as "species", is taken for them.
     guess_label: bool = True
     #: Columns of numbers that stay features, though they look like ids or dates.
     keep: Sequence[str] = ()
@@ -122,7 +146,8 @@ class Options:
     #: For each column of categories, those that have a feature.
     levels: dict[str, list[str]] | None = None
     idf: Array | None = None
-    #: How texts were split into the terms of ``feature_names``. Model format 1 has "first".
+    #: How texts were split into the terms of ``feature_names``. "first" is the
+    #: scikit-learn tokenizer, which the models of format 1 need.
     tokenizer: str = "words"
 
     def __post_init__(self) -> None:
@@ -161,11 +186,8 @@ def row_facts(pieces: Sequence[Dataset]) -> dict[str, Any]:
     def joined(arrays: list[Any]) -> Array | None:
         if any(array is None for array in arrays):
             return None
-        if len({array.dtype.kind in "iuf" for array in arrays}) > 1:
-            arrays = [
-                array if array.dtype == object else array.astype(str).astype(object)
-                for array in arrays
-            ]
+        if len({has_text(array) for array in arrays}) > 1:
+            arrays = list(map(spelled, arrays))
         return np.concatenate(arrays)
 
     return {

@@ -19,7 +19,7 @@ from sparsom.io.recipe import recipe_of
 from sparsom.model.regions import UnitTally, tally_units
 from sparsom.model.scaling import Scaling
 from sparsom.model.summary import summary
-from sparsom.model.targets import targets_of
+from sparsom.model.targets import supervised_score, targets_of
 from sparsom.similarity import MinSimilarity
 
 #: The estimators' methods that take rows, and where among their arguments.
@@ -59,6 +59,14 @@ class Model(Saveable):
         total of ``depth`` and logged. What is None is left out.
     similarity : MinSimilarity or None
         The last step before a rank network in similarity space.
+    tally : tuple or None
+        What the training rows of each unit were like. Cluster names come from it.
+    codebook_, used_codebook_ : array
+        The estimator's weights, in the user's units.
+    n_features_in_ : int
+    feature_names_in_ : array of shape (features,)
+    som_ : Model
+        The map of a classifier, a regressor or a detector.
 
     Examples
     --------
@@ -197,17 +205,47 @@ class Model(Saveable):
         return hasattr(self.estimator, "n_features_in_")
 
     def set_params(self, **parameters: Any) -> Self:
-        """Change the estimator's parameters, and return the model."""
+        """Change the estimator's parameters.
+
+        Parameters
+        ----------
+        **parameters
+            Those of the estimator.
+
+        Returns
+        -------
+        self
+        """
         self.estimator.set_params(**parameters)
         return self
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Choose the container that ``transform`` returns, and return the model."""
+        """Choose the container that ``transform`` returns.
+
+        Parameters
+        ----------
+        transform : "default", "pandas" or "polars", optional
+
+        Returns
+        -------
+        self
+        """
         self.estimator.set_output(transform=transform)
         return self
 
     def quantized(self, levels: Any = 10) -> Self:
-        """A copy of a rank network's model, with its weights rounded to ``levels``."""
+        """Round the weights of a rank network.
+
+        Parameters
+        ----------
+        levels : int or array, default=10
+            As for :meth:`RankSOM.quantized`.
+
+        Returns
+        -------
+        Model
+            A copy.
+        """
         return self._with(self.estimator.quantized(levels))
 
     @property
@@ -245,7 +283,7 @@ class Model(Saveable):
         return self._in_user_units(self.estimator.used_codebook_, self.estimator.used_features_)
 
     def _in_user_units(self, weights: Array, columns: Any) -> Array:
-        """Similarities have no other unit."""
+        """Undo the scaling, except in similarity space, where it does not apply."""
         return weights if self.similarity is not None else self.scaling.undo(weights, columns)
 
     # Training and scoring.
@@ -259,6 +297,8 @@ class Model(Saveable):
         y : array of shape (rows,), optional
             For a classifier or a regressor, in place of the data's own labels.
         sample_weight : array of shape (rows,), optional
+        **arguments
+            Others of the estimator's ``fit``, such as ``callback``.
 
         Returns
         -------
@@ -296,21 +336,54 @@ class Model(Saveable):
         return self
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
-        """:meth:`fit`, then ``predict`` of the same rows."""
+        """:meth:`fit`, then ``predict`` of the same rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`fit`.
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
         data = self.read(X)
         return np.asarray(self.fit(data, y, sample_weight).predict(data))
 
     def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Data:
-        """:meth:`fit`, then ``transform`` of the same rows."""
+        """:meth:`fit`, then ``transform`` of the same rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for :meth:`fit`.
+
+        Returns
+        -------
+        array of shape (rows, units)
+        """
         data = self.read(X)
         return self.fit(data, y, sample_weight).transform(data)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
-        """The estimator's score, against the data's own labels unless ``y`` is given."""
+        """The estimator's score: accuracy, R², or else minus the quantization error.
+
+        Parameters
+        ----------
+        X : path, data frame, AnnData, list of texts, or array
+        y : array of shape (rows,), optional
+            In place of the data's own labels. Rows without a label are left out.
+        sample_weight : array of shape (rows,), optional
+
+        Returns
+        -------
+        float
+        """
         data = self.read(X)
-        return float(
-            self.estimator.score(self.prepare(data), self._targets(data, y), sample_weight)
-        )
+        rows, targets = self.prepare(data), self._targets(data, y)
+        if isinstance(self.estimator, Predictor):
+            return supervised_score(self.estimator, rows, targets, sample_weight)
+        return float(self.estimator.score(rows, targets, sample_weight))
 
     def _targets(self, data: Dataset, y: Data) -> Data:
         wants_them = y is None and isinstance(self.estimator, Predictor)
@@ -360,8 +433,8 @@ class Model(Saveable):
 
     def _check_loaded(self) -> None:
         Options(**self.recipe)
-        if self.recipe.get("stop_words") is not None:
-            raise ValueError("its recipe names stop words, though its terms are fixed")
+        if not isinstance(self.recipe.get("stop_words", []), list):  # a path would be opened
+            raise ValueError("its stop words are not a list")
         first = self.estimator if self.similarity is None else self.similarity
         if first.n_features_in_ != self.n_features_in_:
             raise ValueError("its estimator does not fit its features")

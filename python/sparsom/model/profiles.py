@@ -9,6 +9,7 @@ from sparsom._analysis import groups, naming
 from sparsom._analysis.summaries import label_codes, label_counts
 from sparsom._data.validation import check_matrix
 from sparsom._support.arithmetic import or_none
+from sparsom._support.labels import spelled
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices
 from sparsom.io.columns import find_column, listed
@@ -68,10 +69,7 @@ def _counts(data: Dataset, by: Data, rows: Indices, count: int) -> list[tuple[st
         raise ValueError(f"by needs a value for each of {len(rows):,} rows, not {values.shape}.")
     classes, codes = label_codes(values)
     require_memory(100 * count * len(classes), "The table", "Count by a column with fewer values.")
-    names = [
-        str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-        for value in classes.tolist()
-    ]
+    names = spelled(classes).tolist()
     if (codes < 0).any():
         names, codes = [*names, "(missing)"], np.where(codes < 0, len(names), codes)
     counts = label_counts(rows, count, codes, len(names)).toarray().astype(np.int64)

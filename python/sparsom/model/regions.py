@@ -51,7 +51,7 @@ def describe(model: Model, data: Dataset) -> Description:
     if data.texts is not None and _is_named_by_texts(model, data):
         from sparsom.io.text.terms import term_rows
 
-        terms = term_rows(data.texts.tolist(), Options(stop_words=data.stop_words))
+        terms = term_rows(data.texts.tolist(), Options(stop_words=model.recipe.get("stop_words")))
         return Description(terms.X, terms.feature_names, False)
     matrix = stack(*as_source(data.X).map(unchanged))
     has_categories = bool(model.recipe.get("levels"))

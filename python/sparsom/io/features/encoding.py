@@ -171,8 +171,15 @@ def _embeddings(table: Table, roles: Roles, options: Options) -> Dataset:
     if has_one.any():
         X[has_one] = values.reshape(-1, width)
     names = np.array([f"{column.name}[{at}]" for at in range(width)], dtype=object)
-    texts = None if roles.text is None else np.array(_texts(table.frame[roles.text]), dtype=object)
-    return Dataset(X, None, names, texts=texts, stop_words=options.stop_words, measure="shared")
+    data = Dataset(X, None, names, measure="shared")
+    if roles.text is not None:
+        data.texts = np.array(_texts(table.frame[roles.text]), dtype=object)
+    if roles.text is not None and options.stop_words is not None:
+        from sparsom.io.text.stop_words import own_stop_words
+
+        # These texts are split only when regions are named, so the words must be remembered.
+        data.recipe["stop_words"] = own_stop_words(options.stop_words).to_list()
+    return data
 
 
 def _texts(column: polars.Series) -> list[str | None]:
@@ -182,17 +189,18 @@ def _texts(column: polars.Series) -> list[str | None]:
 
 
 def _as_labels(column: polars.Series) -> Array:
-    """Integers, other numbers, or text with None for an empty cell."""
+    """Integers, other numbers or text, with None for an empty cell."""
     if column.dtype.is_nested():
         raise ValueError(f"column {column.name!r} holds lists or records, not labels.")
-    if column.dtype.is_integer() and not column.null_count():
-        return column.cast(polars.Int64).to_numpy(writable=True)
-    if column.dtype.is_float() and column.is_not_nan().fill_null(False).all():
-        return column.cast(polars.Float64).to_numpy(writable=True)
-    text = categories.as_text(column) if column.dtype.is_float() else column.cast(polars.String)
-    if not text.null_count():
-        for kind in (polars.Int64, polars.Float64):
-            numbers = text.cast(kind, strict=False)
-            if not numbers.null_count() and numbers.n_unique() == text.n_unique():
-                return numbers.to_numpy(writable=True)
-    return text.to_numpy()
+    if column.dtype.is_float():
+        labels = column.cast(polars.Float64).fill_nan(None)
+    else:
+        labels = column.cast(polars.Int64 if column.dtype.is_integer() else polars.String)
+    for kind in (polars.Int64, polars.Float64):
+        if labels.dtype == polars.String:
+            numbers = labels.cast(kind, strict=False)
+            if numbers.count() == labels.count() and numbers.n_unique() == labels.n_unique():
+                labels = numbers
+    if labels.has_nulls():
+        return np.array(labels.to_list(), dtype=object)
+    return labels.to_numpy(writable=True)
