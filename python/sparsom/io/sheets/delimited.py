@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars
@@ -20,8 +20,9 @@ from sparsom.io.dataset import Options, Table, read_text
 from sparsom.io.sheets.layout import (
     HEAD_COLUMNS,
     HEAD_ROWS,
-    find_layout,
+    find_header,
     finish,
+    header_to_remember,
     with_encoding,
 )
 from sparsom.io.sheets.numbers import is_number
@@ -44,10 +45,13 @@ class Record(NamedTuple):
 def read_delimited(path: Path, options: Options) -> Table:
     text = read_text(path, options.encoding).rstrip("\x1a")
     separator = options.separator or _find_separator(text, options.decimal)
+    recipe: dict[str, Any] = {} if separator in (*_SEPARATORS, " ") else {"separator": separator}
     if separator == " ":
         text, separator = _spaces_to_tabs(text), "\t"
     head = _head(text, separator)
-    names, named, skipped = find_layout([row.cells for row in head], options.header)
+    cells = [row.cells for row in head]
+    names, named, skipped = find_header(cells, options.header)
+    recipe |= header_to_remember(cells, options.header)
     options, start = replace(options, separator=separator), head[skipped]
 
     if _has_decimal_commas(head[skipped:], names, options):
@@ -59,7 +63,9 @@ def read_delimited(path: Path, options: Options) -> Table:
         frame, lines = _parse_irregular(_records(text, separator, start), names, separator)
     else:
         frame, lines = regular, start.line + lines_before(regular, '"' in text)
-    return with_encoding(finish(frame, lines, named, "line", options), options)
+    table = finish(frame, lines, named, "line", options)
+    table.recipe |= recipe
+    return with_encoding(table, options)
 
 
 def _records(text: str, separator: str, start: Record | None = None) -> Iterator[Record]:

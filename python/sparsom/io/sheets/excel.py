@@ -9,7 +9,7 @@ import polars
 from sparsom._support.extras import require
 from sparsom.io.columns import listed, plain
 from sparsom.io.dataset import Options, Table, opened
-from sparsom.io.sheets.layout import HEAD_ROWS, find_layout, finish
+from sparsom.io.sheets.layout import HEAD_ROWS, find_header, finish, header_to_remember
 from sparsom.io.sheets.numbers import GAP
 from sparsom.io.sheets.spelling import spelled_columns
 
@@ -35,7 +35,7 @@ def read_excel(path: Path, options: Options) -> Table:
         for at, row in enumerate(page.head(HEAD_ROWS).iter_rows())
         if any(cells := [(cell or "").strip() for cell in row])
     }
-    names, named, skipped = find_layout(list(head.values()), options.header)
+    names, named, skipped = find_header(list(head.values()), options.header)
     start = list(head)[skipped]
     spelled = spelled_columns(names, options)
     frame = polars.DataFrame(
@@ -45,6 +45,7 @@ def read_excel(path: Path, options: Options) -> Table:
         }
     )
     table = finish(frame, np.arange(len(frame)) + start + 1, named, "row", options)
+    table.recipe |= header_to_remember(list(head.values()), options.header)
     if options.sheet is not None:
         table.recipe["sheet"] = options.sheet
     return table

@@ -11,7 +11,7 @@ import numpy as np
 import polars
 
 from sparsom._types import Array
-from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, literal, plain
+from sparsom.io.columns import ID_NAMES, LABEL_NAMES, listed, literal, placeholder, plain
 from sparsom.io.dataset import Options, Table
 from sparsom.io.sheets.numbers import is_gap, is_number
 from sparsom.io.sheets.spelling import typed
@@ -23,14 +23,14 @@ _TOTALS = r"(?i)^\s*(grand |sub)?(totals?|sum|mean|average):?\s*$"
 Rows = list[list[str]]
 
 
-class Layout(NamedTuple):
+class Header(NamedTuple):
     names: list[str]
     named: bool
     #: How many of the first rows are titles and header.
     skipped: int
 
 
-def find_layout(head: Rows, header: bool | None) -> Layout:
+def find_header(head: Rows, header: bool | None) -> Header:
     """``head`` is the first rows that hold anything, with their cells stripped."""
     if not head:
         raise ValueError("it has no rows.")
@@ -50,10 +50,21 @@ def find_layout(head: Rows, header: bool | None) -> Layout:
     if header:
         if not below:
             raise ValueError("it has a header but no rows.")
-        return Layout(_names(cells, below, width), True, first + 1)
+        return Header(_names(cells, below, width), True, first + 1)
     if commented:
-        return Layout(_names([above[0].lstrip("# "), *above[1:]], below, width), True, first)
-    return Layout([f"column {at + 1}" for at in range(width)], False, first)
+        return Header(_names([above[0].lstrip("# "), *above[1:]], below, width), True, first)
+    return Header(list(map(placeholder, range(width))), False, first)
+
+
+def header_to_remember(head: Rows, header: bool | None) -> dict[str, bool]:
+    """The option, if a file like this one would be misread without it."""
+    if header is None:
+        return {}
+    try:
+        is_guessed = find_header(head, None) == find_header(head, header)
+    except ValueError:
+        is_guessed = False
+    return {} if is_guessed else {"header": header}
 
 
 def finish(
@@ -222,7 +233,7 @@ def _names(cells: list[str], below: Rows, width: int) -> list[str]:
 def column_names(cells: list[str]) -> list[str]:
     """A name for each cell of a header. An empty corner stays empty: it marks the row names."""
     names = [
-        literal(normalize("NFC", cell)) or (f"column {at + 1}" if at else "")
+        literal(normalize("NFC", cell)) or (placeholder(at) if at else "")
         for at, cell in enumerate(cells)
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars
 
+from sparsom.io.columns import placeholder
 from sparsom.io.dataset import Options, Table, read_text
 from sparsom.io.sheets.layout import column_names, finish, with_encoding
 from sparsom.io.sheets.numbers import is_number
@@ -86,7 +87,7 @@ def read_som_pak(path: Path, options: Options) -> Table:
         rows[at] = [*("NaN" if cell == "x" else cell for cell in cells[:width]), " ".join(labels)]
     if not rows:
         raise ValueError("it has a header but no rows.")
-    names = given or [f"column {at + 1}" for at in range(width)]
+    names = given or list(map(placeholder, range(width)))
     if not any(cells[-1] for cells in rows.values()):
         rows = {at: cells[:-1] for at, cells in rows.items()}
         return _table(rows, column_names(names), given is not None, options)
