@@ -24,9 +24,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sparsom import SOM
 from sparsom.io.cells.annotated import can_scan_h5ad, from_anndata, scan_h5ad
-from sparsom.io.cells.cytometry import fcs_files
 from sparsom.io.dataset import DataWarning, Options
-from sparsom.io.formats import detect_format, reader_of
+from sparsom.io.formats import detect_format, files_of, reader_of
 from sparsom.io.frames.readers import from_frame, lazy_parquet
 
 COUNTS = np.array([[0, 2, 0, 9], [5, 0, 1, 8], [0, 0, 3, 7]])
@@ -408,7 +407,7 @@ def test_mass_cytometry_and_a_folder_of_samples(tmp_path):
     for name in ("day10.FCS", "day2.fcs"):
         write_fcs(tmp_path / name, np.full((2, 4), 10.0), channels, ["", "DNA", "DNA", ""])
     assert detect_format(tmp_path) == "fcs"
-    assert [path.name for path in fcs_files(tmp_path)] == ["day2.fcs", "day10.FCS"]
+    assert [path.name for path in files_of(tmp_path, "fcs")] == ["day2.fcs", "day10.FCS"]
     table = load(tmp_path / "day2.fcs")
     assert table.shown == ("Event_length", "Residual")
     assert_allclose(table.frame["DNA (Ir191Di)"], np.arcsinh(10 / 5), rtol=1e-6)

@@ -71,6 +71,11 @@ class Source:
         other._steps = (*self._steps, step)
         return other
 
+    def with_columns(self, columns: Sequence[int]) -> Source:
+        """A source of these columns of the blocks, as they are read."""
+        parts = [partial(_columns_of, part, columns) for part in self.parts]
+        return Source(parts, (self.shape[0], len(columns)), self.dtype)
+
     def converted(self, convert: Callable[[Matrix], Any]) -> Source:
         """A source whose blocks have been through ``convert``."""
         other = copy.copy(self)
@@ -97,6 +102,10 @@ class InMemory(Source):
 
     def converted(self, convert: Callable[[Matrix], Any]) -> Source:
         return InMemory(convert(self.block), self)
+
+
+def _columns_of(part: Part, columns: Sequence[int]) -> Iterator[Matrix]:
+    return (check_matrix(block)[:, columns] for block in part() if block.shape[0])
 
 
 def unchanged(block: Matrix) -> Matrix:

@@ -35,7 +35,13 @@ _PRIVATE_STATE = ("_codebook", "_ties", "_readout", "_calibration", "_sklearn_ou
 
 class Saveable:
     def save(self, path: PathLike) -> None:
-        """Write the whole fitted estimator to one file, for :func:`sparsom.load`."""
+        """Write all that was fitted to one file, for :func:`sparsom.load`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file appears whole or not at all. ``"-"`` is standard output.
+        """
         check_is_fitted(self)
         arrays: dict[str, Array] = {}
         header = {"format": "sparsom", "version": FORMAT_VERSION, "model": _encode(self, arrays)}
@@ -64,7 +70,18 @@ def require_indices(indices: Array, bound: int, what: str) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Read an estimator or a ``Model`` that ``save`` wrote. Nothing in the file is ever run."""
+    """Read a model file. Nothing in it is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from ``save`` or from ``sparsom fit``, of this release or an earlier one.
+
+    Returns
+    -------
+    Model or estimator
+        What was saved. The command line saves a :class:`Model`.
+    """
     with open(path, "rb") as file:
         try:
             arrays = read_archive(file)

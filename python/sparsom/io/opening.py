@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from sparsom._data.sources import InMemory, as_source, stack
 from sparsom._data.validation import column_names
 from sparsom._support.files import PathLike
 from sparsom._support.machine import available_memory
+from sparsom.io.conforming import as_rows, conform
 from sparsom.io.dataset import Dataset, Options, Table
 from sparsom.io.formats import detect_format
-from sparsom.io.reading import as_paths, as_rows, conform, is_stream, naming, read
+from sparsom.io.reading import as_paths, is_stream, naming, read
 from sparsom.io.scanning import can_scan, scan
 
 
@@ -44,7 +46,7 @@ def is_bare(data: Any) -> bool:
 def open_data(data: Any, on_disk: bool | None = None, **options: Any) -> Dataset:
     """``on_disk=None`` leaves files there if they are large, and can be read block by block."""
     if isinstance(data, Dataset):
-        return data
+        return _with_wanted_features(data, options.get("feature_names"))
     if is_path(data):
         return _open_files(data, on_disk, **options)
     settings = Options(**options)
@@ -55,6 +57,17 @@ def open_data(data: Any, on_disk: bool | None = None, **options: Any) -> Dataset
         return as_rows(_in_memory(data, settings), settings)
     except ValueError as error:
         raise ValueError(f"This {type(data).__name__} cannot be used: {error}") from error
+
+
+def _with_wanted_features(data: Dataset, names: Any) -> Dataset:
+    """Rows that have been read already may have the features in another order, or too many."""
+    if names is None or data.feature_names is None or np.array_equal(names, data.feature_names):
+        return data
+    try:
+        # The old recipe no longer describes its features.
+        return conform(replace(data, recipe={}), Options(feature_names=names))
+    except ValueError as error:
+        raise ValueError(f"This Dataset cannot be used: {error}") from error
 
 
 def _open_files(

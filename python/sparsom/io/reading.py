@@ -5,33 +5,23 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from sparsom._support import parameters as check
 from sparsom._support.files import PathLike
-from sparsom._support.machine import require_memory
-from sparsom._types import Matrix
-from sparsom.io.columns import positions
+from sparsom.io.conforming import as_rows, before_transposing
 from sparsom.io.dataset import (
-    AFFORDABLE_SIZE,
-    SIZE_PER_VALUE,
     Dataset,
     Options,
     Table,
-    is_hollow,
 )
-from sparsom.io.formats import FORMATS, detect_format, reader_of
+from sparsom.io.formats import FORMATS, detect_format, files_of, reader_of
 
 STANDARD_INPUT = "-"
 #: Their text may stand for numbers, gaps or dates. Other readers have settled that.
 UNTYPED_FORMATS = ("parquet", "feather", "jsonl")
-_ABOUT_FEATURES = ("n_features", "feature_names", "column_names", "numbers", "levels")
 
 
 def read(path: PathLike | Sequence[PathLike], format: str | None = None, **options: Any) -> Dataset:
@@ -102,16 +92,14 @@ def _files(paths: list[Path], format: str | None) -> list[Path]:
     if len(paths) == 1 and paths[0].is_dir():
         with naming(paths[0]):
             if (format or detect_format(paths[0])) == "fcs":
-                from sparsom.io.cells.cytometry import fcs_files
-
-                return fcs_files(paths[0])
+                return files_of(paths[0], "fcs")
     return paths
 
 
 def _read_one(path: Path, format: str | None, options: Options) -> Table | Dataset:
     with _rereadable(path) as file, naming(path):
         format = check.choice("format", format or detect_format(file), *FORMATS)
-        found: Table | Dataset = reader_of(format)(file, _before_transposing(options))
+        found: Table | Dataset = reader_of(format)(file, before_transposing(options))
         if isinstance(found, Table) and format in UNTYPED_FORMATS:
             from sparsom.io.sheets.spelling import typed
 
@@ -134,24 +122,6 @@ def _rereadable(path: Path) -> Iterator[Path]:
         yield copy
 
 
-def _before_transposing(options: Options) -> Options:
-    """The features of a transposed table are its rows, so they say nothing of its columns."""
-    if not options.transpose:
-        return options
-    unknown: dict[str, Any] = dict.fromkeys(_ABOUT_FEATURES)
-    return replace(options, mixed=False, **unknown)
-
-
-def as_rows(found: Table | Dataset, options: Options) -> Dataset:
-    if isinstance(found, Table):
-        from sparsom.io.features.encoding import encode
-
-        found = encode(found, _before_transposing(options))
-    if 0 in found.X.shape:
-        raise ValueError("it holds no data.")
-    return conform(found, options)
-
-
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Gives every complaint about a file's content one type, and the file's name."""
@@ -164,44 +134,3 @@ def naming(path: Path) -> Iterator[None]:
         if cause.startswith((f"{path.name} is ", f"{path.name} holds ")):
             cause = "it" + cause.removeprefix(path.name)
         raise ValueError(f"{path}: {cause}") from error
-
-
-def conform(data: Dataset, options: Options) -> Dataset:
-    """Brings what a reader found to the wanted orientation, columns and type."""
-    if options.transpose:
-        recipe = {name: value for name, value in data.recipe.items() if name not in _ABOUT_FEATURES}
-        names = data.row_names, data.feature_names
-        data = Dataset(data.X.T, None, *names, recipe=recipe, measure=data.measure)
-    if sparse.issparse(data.X):
-        data.X = _by_rows(data.X, options.transpose)
-    if options.feature_names is not None and data.feature_names is not None:
-        order = positions(data.feature_names, options.feature_names)
-        if order != list(range(data.X.shape[1])):
-            data.X, data.feature_names = data.X[:, order], data.feature_names[order]
-    if options.n_features not in (None, data.X.shape[1]):
-        raise ValueError(
-            f"it has {data.X.shape[1]:,} features, and {options.n_features:,} are needed."
-        )
-    if options.dtype is not None:
-        with np.errstate(over="ignore"):  # an overflow gives infinity, which estimators refuse
-            data.X = data.X.astype(options.dtype, copy=False)
-    data.recipe |= {"feature_names": data.feature_names, "n_features": data.X.shape[1]}
-    data.recipe["transpose"] = options.transpose
-    if options.ignore:
-        data.recipe.setdefault("ignore", list(options.ignore))
-    return data
-
-
-def _by_rows(X: Matrix, transposed: bool) -> Matrix:
-    """Unused columns cost nothing, but every row costs memory and time, even an empty one."""
-    n_rows, n_values = X.shape[0], X.data.size
-    if is_hollow(n_rows, n_values):
-        rows = "columns, which would become rows," if transposed else "rows"
-        raise ValueError(
-            f"it claims {n_rows:,} {rows} for only {n_values:,} values. Above {AFFORDABLE_SIZE:,} "
-            f"rows, there must be a value for every {SIZE_PER_VALUE} rows. Check its header, and "
-            "whether it is to be transposed."
-        )
-    if X.format != "csr":
-        require_memory(8 * n_rows, f"A matrix of {n_rows:,} rows", "Check its header.")
-    return sparse.csr_array(X)

@@ -13,9 +13,10 @@ from sparsom._data.sources import Source
 from sparsom._support.files import PathLike
 from sparsom._types import Matrix
 from sparsom.io import libsvm
+from sparsom.io.conforming import conform
 from sparsom.io.dataset import Dataset, Options, opened, row_facts
 from sparsom.io.formats import COMPRESSED, detect_format
-from sparsom.io.reading import as_paths, conform, is_stream, naming
+from sparsom.io.reading import as_paths, is_stream, naming
 
 #: LIBSVM text takes about this many bytes for each value.
 _BYTES_PER_VALUE = 4
@@ -26,7 +27,19 @@ def scan(
 ) -> Dataset:
     """Like :func:`read`, but ``X`` is read block by block whenever it is needed.
 
-    It takes one or several LIBSVM, Parquet, ``.h5ad`` or ``.npy`` files of one format.
+    Parameters
+    ----------
+    paths : path, or list of paths
+        LIBSVM, Parquet, ``.h5ad`` or ``.npy`` files of one format.
+    format : str, optional
+        By default the suffix decides.
+    **options
+        Those of :func:`read`, except ``transpose``.
+
+    Returns
+    -------
+    Dataset
+        Its ``X`` stays on disk. ``fit``, ``predict`` and the scores take it as they take an array.
     """
     settings = Options(**options)
     if settings.transpose or any(map(is_stream, as_paths(paths))):

@@ -108,8 +108,7 @@ def set_up(
     if model == "rank":
         reading.setdefault("on_disk", False)
     rows = open_data(data, **{"prefer_float32": True, "mixed": True} | reading)
-    if reading.get("stop_words") is not None and rows.recipe.get("text") is None:
-        raise ValueError("The option stop_words does not apply, as no column is taken as text.")
+    _check_applied(reading, rows, was_read=isinstance(data, Dataset))
     if "idf" in rows.recipe and "metric" not in options:
         estimator.metric = "cosine"
 
@@ -123,6 +122,26 @@ def set_up(
         )
         result.similarity = space.fit(result.prepare(rows))
     return result, rows
+
+
+def _check_applied(reading: dict[str, Any], rows: Dataset, was_read: bool) -> None:
+    """An option that did nothing would leave the user with another map than they asked for."""
+    results = {
+        "label_column": rows.labels,
+        "id_column": rows.row_names,
+        "text": rows.recipe.get("text"),
+        "embedding": rows.recipe.get("embedding"),
+        "ignore": rows.recipe.get("ignore"),
+        "category": rows.recipe.get("levels"),
+        "stop_words": rows.recipe.get("text"),
+    }
+    for name, result in results.items():
+        is_given = reading.get(name) is not None and np.size(reading[name]) > 0
+        if is_given and was_read:
+            raise ValueError(f"The option {name} does not apply to a Dataset. Give it to io.read.")
+        if is_given and result is None:
+            lack = "column is taken as text" if name == "stop_words" else "such column can be used"
+            raise ValueError(f"The option {name} does not apply, as no {lack}.")
 
 
 def _recipe(rows: Dataset, dtype: Any) -> dict[str, Any]:

@@ -23,6 +23,8 @@ def _headline(model: Model) -> str:
         if hasattr(network, "grid_")
         else f"{network.n_clusters_} classes"
     )
+    if hasattr(network, "grid_") and not len(network.history_):
+        return f"Imported {made} of {model.n_features_in_:,} features."
     n_rows = getattr(network, "n_rows_seen_", len(network.labels_))
     return f"Made {made} from {n_rows:,} rows and {model.n_features_in_:,} features."
 

@@ -100,7 +100,7 @@ def _factors(data: Dataset, weights: Mapping[str, float]) -> Array:
         return factors
     names = data.recipe.get("numbers") if data.feature_names is None else data.feature_names
     if names is None:
-        names = [f"column {at + 1}" for at in range(len(factors))]
+        names = [f"column {at}" for at in range(len(factors))]  # as profiles name them
     places: dict[str, int | slice] = {name: at for at, name in enumerate(names)}
     for name, span in level_spans(data.recipe.get("levels") or {}, len(factors)).items():
         places[name] = span
@@ -162,7 +162,7 @@ def _units_differ(data: Dataset, source: Source, n_numbers: int) -> bool:
     is_series = len({re.sub(r"\d+", "", name) for name in names}) <= 1
     if n_numbers < (_SERIES if is_series else _WIDE):
         return True
-    return not (_are_components(moments) or _swing_alike(sample[:, varies]))
+    return not (_are_components(moments) or _have_similar_deviations(sample[:, varies]))
 
 
 def _dense_sample(step: int, block: Matrix) -> Array | None:
@@ -185,7 +185,7 @@ def _are_components(moments: Moments) -> bool:
     return bool(is_centered and (spread[1:] <= 1.15 * spread[:-1]).all())
 
 
-def _swing_alike(sample: Array) -> bool:
+def _have_similar_deviations(sample: Array) -> bool:
     """A pixel at the edge seldom changes, but when it does, by about as much as the others."""
     swings = abs(sample - np.nanmedian(sample, axis=0))
     moved = swings > 0

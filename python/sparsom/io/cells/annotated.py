@@ -14,7 +14,7 @@ from scipy import sparse
 from sparsom._data import sources
 from sparsom._support.extras import require
 from sparsom._types import Matrix
-from sparsom.io.columns import LABEL_NAMES, find_column, listed
+from sparsom.io.columns import LABEL_NAMES, find_column, find_group, listed
 from sparsom.io.dataset import Dataset, Options
 from sparsom.io.frames.readers import from_frame
 from sparsom.io.matrices import checked, measure_of
@@ -77,17 +77,16 @@ def scan_h5ad(path: Path, options: Options) -> Dataset:
     with _opened(path) as root:
         X = sources.sliced(_on_disk(root["X"]), partial(_reopen, path))
         cells = _old_annotations(path) if _is_old(root) else _annotations(root)
-    if options.feature_names is not None and list(options.feature_names) != list(cells.var.index):
-        raise ValueError(
-            "its genes are not the model's in the same order, so it must be read whole."
-        )
     return _measured(cells, X, options)
 
 
 def describe_cells(cells: Any, X: Matrix, options: Options) -> Dataset:
     """``X`` with the names and the labels that ``cells.obs`` and ``cells.var`` give it."""
     obs, training = cells.obs, options.feature_names is None
-    label = find_column(list(map(str, obs)), options.label_column, LABEL_NAMES, training)
+    described = list(map(str, obs))
+    ignored = {name for group in options.ignore for name in find_group(described, group, False)}
+    described = [name for name in described if name not in ignored]
+    label = find_column(described, options.label_column, LABEL_NAMES, training)
     labels = None
     if label is not None:
         column = obs[label]

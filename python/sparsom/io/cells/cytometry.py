@@ -11,7 +11,6 @@ import polars as pl
 from sparsom._support.extras import require
 from sparsom._types import Array
 from sparsom.io.dataset import Options, Table
-from sparsom.io.formats import files_of
 from sparsom.io.frames.values import unique_names
 from sparsom.io.signatures import seekable
 
@@ -27,11 +26,6 @@ _BOOKKEEPING = re.compile(
 _SCATTER = re.compile(r"(?i)[vb]?(fsc|ssc|fs|ss)(\d*|[^a-z].*)|(forward|side)[ _-]?scatter.*")
 #: An isotope, such as "Nd142Di" or "(Nd142)Dd".
 _METAL = re.compile(r"[A-Z][a-z]?\d{2,3}\)?D[id]$")
-
-
-def fcs_files(folder: Path) -> list[Path]:
-    """The samples in a folder and its subfolders."""
-    return files_of(folder, "fcs")
 
 
 def read_fcs(path: Path, options: Options) -> Table:
