@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sparsom._data.rows import to_dense, values_of, with_values
+from sparsom._data.rows import membership, to_dense, values_of, with_values
 from sparsom._types import Array, Indices, Matrix
 
 STATISTICS = ("mean", "median", "min", "max", "sum", "std")
@@ -13,9 +13,7 @@ STATISTICS = ("mean", "median", "min", "max", "sum", "std")
 
 def group_sums(matrix: Matrix, groups: Indices, n_groups: int) -> Any:
     """``(groups, columns)``, in the matrix's container. It has no missing values."""
-    rows = np.flatnonzero(groups >= 0)
-    shape = (n_groups, len(groups))
-    return sparse.csr_array((np.ones(len(rows)), (groups[rows], rows)), shape=shape) @ matrix
+    return membership(groups, np.ones(len(groups)), n_groups) @ matrix
 
 
 def group_means(matrix: Matrix, groups: Indices, n_groups: int) -> Array:

@@ -72,7 +72,8 @@ class _UnitShadows(NamedTuple):
 
 def suits(weights: DenseWeights, grid: Grid, rows: Rows, query: Query) -> bool:
     is_large = grid.n_units >= FEWEST_UNITS and min(grid.rows, grid.cols) >= WINDOW_SIDE
-    is_plain = all(part is None for part in query[2:]) and query.n_nearest <= _WINDOWS
+    extras = query.eligible, query.leave_one_out, query.strategy, query.leads
+    is_plain = all(extra is None for extra in extras) and query.n_nearest <= _WINDOWS
     is_narrow = weights.n_features <= _WIDEST
     return is_large and is_narrow and is_plain and len(rows) >= FEWEST_ROWS
 

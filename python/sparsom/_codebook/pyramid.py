@@ -10,9 +10,9 @@ from scipy import sparse
 from sparsom._backends.seam import Backend
 from sparsom._backends.structures import WINDOW_SIDE, Found, Leads, Query, Reach, UnitSums
 from sparsom._backends.weights import DenseWeights, Layer, SparseWeights, Weights
-from sparsom._data.rows import Rows
+from sparsom._data.rows import Rows, membership
 from sparsom._support.arithmetic import slices
-from sparsom._types import Array, Indices, Matrix
+from sparsom._types import Indices
 from sparsom.grid import Grid
 
 #: The top of the pyramid is searched whole. It has at most this many units.
@@ -81,16 +81,11 @@ def descend(weights: Weights, grid: Grid, rows: Rows, query: Query, backend: Bac
 
 def regrouped(won: UnitSums, places: Indices, n_units: int) -> UnitSums:
     """The sums on another grid, on which each unit has this place."""
-    members = _members(places, n_units, np.ones(len(places)))
+    members = membership(places, np.ones(len(places)), n_units)
     sums, gaps = (sparse.csr_array(members @ matrix) for matrix in (won.sums, won.gaps))
     sums.sort_indices()
     gaps.sort_indices()
     return UnitSums(sums, members @ won.counts, gaps)
-
-
-def _members(places: Indices, n_units: int, weights: Array) -> Matrix:
-    at = places.astype(np.int32), np.arange(len(places), dtype=np.int32)
-    return sparse.csr_array((weights, at), shape=(n_units, len(places)))
 
 
 def _pooled(level: Level, coarser: Grid) -> Weights:
@@ -101,7 +96,7 @@ def _pooled(level: Level, coarser: Grid) -> Weights:
         layer = Layer(regrouped(won, parents, coarser.n_units), reach, np.ones(coarser.n_units))
         return replace(weights, layers=(layer,))
     shares = 1 / np.bincount(parents, minlength=coarser.n_units)[parents]
-    means = _members(parents, coarser.n_units, shares.astype(weights.dtype))
+    means = membership(parents, shares.astype(weights.dtype), coarser.n_units)
     pooled = DenseWeights.zeros(coarser.n_units, weights.n_features, weights.dtype, weights.metric)
     for part in slices(weights.n_features, max(_VALUES_AT_ONCE // weights.n_units, 8)):
         pooled.by_unit[:, part] = means @ weights.by_unit[:, part]

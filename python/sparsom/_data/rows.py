@@ -40,9 +40,12 @@ def scale_rows(matrix: Matrix, scales: Array) -> Matrix:
     return sparse.csr_array(entries, shape=matrix.shape)
 
 
-def membership(labels: Indices, weights: Array) -> Matrix:
-    """``(groups, members)``, sparse."""
-    return sparse.csr_array((weights, (labels, np.arange(len(labels)))))
+def membership(labels: Indices, weights: Array, n_groups: int | None = None) -> Matrix:
+    """``(groups, members)``, sparse. A member whose label is -1 is in no group."""
+    shape = (int(labels.max()) + 1 if n_groups is None else n_groups, len(labels))
+    narrow = sparse.get_index_dtype(maxval=max(shape))
+    members = np.flatnonzero(labels >= 0).astype(narrow)
+    return sparse.csr_array((weights[members], (labels[members].astype(narrow), members)), shape)
 
 
 def as_trained(matrix: Matrix, metric: Metric) -> Matrix:

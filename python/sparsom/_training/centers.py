@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sparsom._data.rows import as_trained, squared_lengths, to_dense
+from sparsom._data.rows import as_trained, membership, squared_lengths, to_dense
 from sparsom._metric import Metric
 from sparsom._support.arithmetic import inverse
 from sparsom._training.principal import fill_missing, main_directions, one_blas_thread
@@ -75,8 +75,7 @@ def _farthest_first(rows: Matrix, norms: Array, count: int) -> tuple[Indices, li
 
 def _means(rows: Matrix, weights: Array, labels: Indices, count: int) -> Matrix:
     shares = weights * inverse(np.bincount(labels, weights, count))[labels]
-    entries = (shares, (labels, np.arange(len(labels))))
-    return sparse.csr_array(entries, shape=(count, len(labels))) @ rows
+    return membership(labels, shares, count) @ rows
 
 
 def _count_far_clusters(centers: Matrix, radii: Array, sizes: Indices) -> int:

@@ -136,7 +136,7 @@ def _count_in_reach(values: Array, reach: Reach, backend: Backend) -> Array:
 def _layers_to_keep(
     old: SparseWeights, scales: Array, backend: Backend
 ) -> tuple[list[Layer], Array]:
-    """For the units with a scale: some as layers, and marks for those that are to be written."""
+    """The old layers that unreached units still need, and a mask of the units to write out."""
     stay = np.zeros(old.n_units, dtype=bool)
     for won, reach, factors in old.scaled(scales).layers:
         if (active := factors != 0).any():

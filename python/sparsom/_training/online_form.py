@@ -30,8 +30,10 @@ _ROWS_FOR_COLUMNS, _ROWS_FOR_PAIRS = 1024, 64
 class Form(NamedTuple):
     """The fields of the same names in ``Steps``."""
 
+    #: Whether any column moves by the plain rule: those in ``apart``, or all if that is None.
     plain: bool
     apart: Indices | None = None
+    #: Whether float32 rows are rescaled in float64.
     widened: bool = False
 
 

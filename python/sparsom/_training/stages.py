@@ -14,7 +14,7 @@ from sparsom._data.training_set import TrainingSet
 from sparsom._training.plan import Plan
 from sparsom.grid import Grid
 
-#: A grid is as coarse as leaves the radius this many of its units.
+#: An epoch takes the coarsest grid on which the radius still spans this many units.
 LEAST_RADIUS = 1.4
 #: A grid of more units is searched only around each row's leads.
 MOST_SEARCHED = 2000
@@ -44,9 +44,9 @@ class Stage(NamedTuple):
 
     #: The grid of the weights that it searches: that of the epoch before.
     searched: Grid
-    #: That of its update, whose grid may be finer.
+    #: The neighbourhood and the radius of its update, whose grid may be finer.
     reach: Reach
-    #: Of the rows.
+    #: The share of the rows that it uses.
     share: float = 1.0
     #: How many leads each row keeps for the next epoch.
     n_leads: int = 0

@@ -24,8 +24,8 @@ from sparsom._training.plan import Plan
 from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer
 from sparsom._types import Array, Indices, Matrix
 
-#: The radius is ``UNFOLDING * units / rows seen`` of its schedule short of the end, so that a map
-#: which has seen few rows can still unfold.
+#: The radius is that at progress ``1 - UNFOLDING * units / rows seen`` of its schedule, so that a
+#: map which has seen few rows can still unfold.
 UNFOLDING = 0.4
 #: An online fit stops moving at about this point of its schedule, as its rate runs out.
 ONLINE_PROGRESS = 0.9
