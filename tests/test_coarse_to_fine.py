@@ -30,7 +30,7 @@ from sparsom._codebook import projection, pyramid
 from sparsom._data import sources
 from sparsom._data.rows import squared_lengths
 from sparsom._training import layers, stages
-from sparsom._training.trainer import BatchTrainer, Form
+from sparsom._training.trainer import BatchTrainer, StorageForm
 from sparsom.grid import Grid
 
 SHAPES = [(4, 4), (4, 7), (5, 4), (6, 9), (10, 13)]
@@ -123,7 +123,7 @@ def test_a_unit_keeps_its_parents_weights_where_no_row_reaches(problem, radius, 
     won = RUST.unit_sums(rows, Assignment(fine.n_units, winners, None), metric)
     start = SparseWeights((layers.explicit_layer(coarse, parents),), parents.dtype, metric)
     start = start if is_sparse else DenseWeights.holding(parents, metric)
-    trainer = BatchTrainer(start, problem.layout, RUST, Form.DENSE)
+    trainer = BatchTrainer(start, problem.layout, RUST, StorageForm.DENSE)
     trainer.update(won, reach := Reach(problem.neighborhood, radius), coarse=coarse)
     expected = DenseWeights.holding(parents[fine.units_on(coarse)].astype(float), metric)
     NUMPY.batch_update(expected, Update(won, reach, np.zeros(fine.n_units)))

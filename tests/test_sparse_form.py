@@ -20,7 +20,7 @@ from sparsom._backends.choice import choose_backend
 from sparsom._backends.structures import Assignment, LastUpdate, Query, Reach
 from sparsom._backends.weights import SparseWeights
 from sparsom._training import layers
-from sparsom._training.trainer import BatchTrainer, Form
+from sparsom._training.trainer import BatchTrainer, StorageForm
 
 # Wide enough that the kernels leave most features unwritten.
 WIDE = problems(
@@ -41,8 +41,8 @@ def train_both_forms(problem, backend, radii, weighted):
     start = SparseWeights((start,), dense.dtype, dense.metric)
     backend = choose_backend(backend, 2)
     trainers = (
-        BatchTrainer(start, problem.layout, backend, Form.SPARSE),
-        BatchTrainer(dense, problem.layout, choose_backend("numpy", 1), Form.DENSE),
+        BatchTrainer(start, problem.layout, backend, StorageForm.SPARSE),
+        BatchTrainer(dense, problem.layout, choose_backend("numpy", 1), StorageForm.DENSE),
     )
     for radius in radii:
         winners = rng.integers(rng.integers(n_units) + 1, size=len(rows))

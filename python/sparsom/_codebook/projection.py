@@ -1,10 +1,10 @@
 """An exact search of a large dense map, which skips most of it by a bound.
 
-A *shadow* of a vector is its place along the main directions of the units, and the length of what
-those leave out. Two shadows are never farther apart than their vectors. So the nearest windows
-among the short shadows are found first, and only their units are measured. If the answer is nearer
-than the shadow of the last of those windows, no other unit can beat it. The few rows for which
-that fails are searched in full.
+A vector's projection is its place along the main directions of the units, and the length of what
+those leave out. Two projections are never farther apart than their vectors. So the nearest windows
+are found among the short projections first, and only their units are measured. If the answer is
+nearer than the projection of the last of those windows, no other unit can beat it. The few rows for
+which that fails are searched in full.
 """
 
 from typing import NamedTuple
@@ -28,22 +28,22 @@ _MOST_DIRECTIONS, _UNITS_FOR_DIRECTIONS = 63, 1024
 _WINDOWS = 8
 #: The first rows show whether the bound settles at least this share of them.
 _TRIAL_ROWS, _LEAST_SETTLED = 128, 0.6
-#: Shadows are float32, and their last length is the root of a difference. So each may be off by
+#: Projections are float32, and their last length is the root of a difference. So each may be off by
 #: this share of its vector's length: the root of ten times what rounding can do to a short sum.
 _ROUNDING = 4e-3
 _FARTHEST = 1e12
 _VALUES_AT_ONCE = 1 << 22
 
 
-class Shadows(NamedTuple):
+class Projector(NamedTuple):
     center: Array
     #: ``(features, directions)``, orthonormal.
     directions: Array
-    #: Shadows are measured in this length, which is about that of the longest centred unit.
+    #: Projections are measured in this length, which is about that of the longest centred unit.
     size: float
 
-    def cast(self, matrix: Matrix) -> tuple[Array, Array]:
-        """The rows' shadows, and how far off each may be: NaN for a row with a gap, or far away."""
+    def project(self, matrix: Matrix) -> tuple[Array, Array]:
+        """The rows' projections, and their greatest errors: NaN for a far row, or one with gaps."""
         with np.errstate(over="ignore", invalid="ignore"):
             if sparse.issparse(matrix):  # it is centred after the product, so that it stays sparse
                 matrix, center = matrix / self.size, self.center / self.size
@@ -58,14 +58,14 @@ class Shadows(NamedTuple):
                 along, whole = centered @ self.directions, np.einsum("if,if->i", centered, centered)
                 lengths = np.sqrt(whole)
             rest = np.sqrt((whole - np.einsum("if,if->i", along, along)).clip(0))
-            shadows = np.column_stack([along, rest]).astype(np.float32, copy=False)
+            projections = np.column_stack([along, rest]).astype(np.float32, copy=False)
         is_usable = (lengths < _FARTHEST) & ~np.isnan(rest)
-        shadows[~is_usable] = 0
-        return shadows, np.where(is_usable, _ROUNDING * lengths, np.nan)
+        projections[~is_usable] = 0
+        return projections, np.where(is_usable, _ROUNDING * lengths, np.nan)
 
 
-class _UnitShadows(NamedTuple):
-    shadows: Shadows
+class _ProjectedUnits(NamedTuple):
+    projector: Projector
     points: DenseWeights
     largest_error: float
 
@@ -93,18 +93,18 @@ def _settle(
     weights: DenseWeights, grid: Grid, rows: Rows, query: Query, backend: Backend
 ) -> tuple[Found, Array]:
     """The nearest units in the most promising windows, and for which rows those are certain."""
-    (shadows, of_units, unit_error), metric = _shadows_of(weights), weights.metric
-    points, errors = _cast_rows(shadows, rows.matrix, metric)
+    (projector, of_units, unit_error), metric = _projected_units(weights), weights.metric
+    points, errors = _project_rows(projector, rows.matrix, metric)
     windows = _covering_windows(grid)
     count = min(_WINDOWS + query.n_nearest, len(windows.units))
     nearest = backend.nearest_windows(of_units, points, windows, count)
     found = backend.nearest(weights, rows, query._replace(leads=Leads(grid, nearest.units[:, :-1])))
-    reached = np.sqrt(metric.separation(found.distances[:, -1])) / shadows.size
+    reached = np.sqrt(metric.separation(found.distances[:, -1])) / projector.size
     is_settled = reached + errors + unit_error < nearest.distances[:, -1]
     return found._replace(strategy="bounded"), is_settled
 
 
-def _cast_rows(shadows: Shadows, matrix: Matrix, metric: Metric) -> tuple[Array, Array]:
+def _project_rows(projector: Projector, matrix: Matrix, metric: Metric) -> tuple[Array, Array]:
     parts = []
     for part in slices(
         matrix.shape[0], _VALUES_AT_ONCE * matrix.shape[0] // max(values_of(matrix).size, 1)
@@ -112,22 +112,22 @@ def _cast_rows(shadows: Shadows, matrix: Matrix, metric: Metric) -> tuple[Array,
         block = matrix[part]
         if metric.has_unit_length:
             block = scale_rows(block, metric.scales(squared_lengths(block)).astype(block.dtype))
-        parts.append(shadows.cast(block))
+        parts.append(projector.project(block))
     return np.vstack([points for points, _ in parts]), np.concatenate([e for _, e in parts])
 
 
-def _shadows_of(weights: DenseWeights) -> _UnitShadows:
-    if "shadows" not in weights.cache:
+def _projected_units(weights: DenseWeights) -> _ProjectedUnits:
+    if "projections" not in weights.cache:
         units = weights.by_unit
         sample = units[:: weights.n_units // _UNITS_FOR_DIRECTIONS + 1 | 1].astype(np.float64)
         center = sample.mean(axis=0)
         directions = _main_directions(sample - center).astype(weights.dtype)
         size = float(np.linalg.norm(sample - center, axis=1).max()) or 1.0
-        shadows = Shadows(center.astype(weights.dtype), directions, size)
-        points, errors = _cast_rows(shadows, units, weights.metric)
+        projector = Projector(center.astype(weights.dtype), directions, size)
+        points, errors = _project_rows(projector, units, weights.metric)
         of_units = DenseWeights.holding(points, metric_named("euclidean")).read_only()
-        weights.cache["shadows"] = _UnitShadows(shadows, of_units, float(errors.max()))
-    found: _UnitShadows = weights.cache["shadows"]
+        weights.cache["projections"] = _ProjectedUnits(projector, of_units, float(errors.max()))
+    found: _ProjectedUnits = weights.cache["projections"]
     return found
 
 
@@ -145,7 +145,7 @@ def _main_directions(centered: Array) -> Array:
 def _covering_windows(grid: Grid) -> Leads:
     """A lead for each of some windows that have all units between them."""
 
-    def lines(size: int) -> Indices:
+    def starts(size: int) -> Indices:
         return np.unique(np.arange(0, size + 1, WINDOW_SIDE).clip(max=size - 1))
 
-    return Leads(grid, (lines(grid.rows)[:, None] * grid.cols + lines(grid.cols)).reshape(-1, 1))
+    return Leads(grid, (starts(grid.rows)[:, None] * grid.cols + starts(grid.cols)).reshape(-1, 1))

@@ -33,7 +33,7 @@ class Level(NamedTuple):
     weights: Weights
 
 
-def levels_of(weights: Weights, grid: Grid) -> list[Level]:
+def pyramid_of(weights: Weights, grid: Grid) -> list[Level]:
     """From the map itself to the top. Each unit of a level pools about four of the one before."""
     if "levels" not in weights.cache:
         levels = [Level(grid, weights)]
@@ -64,14 +64,14 @@ def overview(weights: Weights, grid: Grid) -> tuple[Weights, Indices]:
     places: Indices = np.arange(grid.n_units)
     for finer, coarser in pairwise(grids):
         places = finer.units_on(coarser)[places]
-    return weights if len(grids) == 1 else levels_of(weights, grid)[len(grids) - 1].weights, places
+    return weights if len(grids) == 1 else pyramid_of(weights, grid)[len(grids) - 1].weights, places
 
 
 def descend(weights: Weights, grid: Grid, rows: Rows, query: Query, backend: Backend) -> Found:
     """About each row's nearest units. What a descent cannot answer is searched exactly."""
     is_wide = isinstance(weights, DenseWeights) and weights.n_features > _WIDEST_FOR_SPARSE_ROWS
     suits = query.eligible is None and query.n_nearest <= WINDOW_SIDE**2
-    levels = levels_of(weights, grid) if suits and not (is_wide and rows.mostly_zero) else []
+    levels = pyramid_of(weights, grid) if suits and not (is_wide and rows.mostly_zero) else []
     leads, count = None, _LEADS if isinstance(weights, DenseWeights) else _LEADS_IF_SPARSE
     for finer, level in reversed(list(pairwise(levels))):
         units = backend.nearest(level.weights, rows, Query(count, leads=leads)).units

@@ -17,7 +17,7 @@ from sparsom._training.online import online_epochs
 from sparsom._training.plan import Plan
 from sparsom._training.stages import plain_stages
 from sparsom._training.start import Start, checked_weights
-from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer, Trainer
+from sparsom._training.trainer import BatchTrainer, OnlineTrainer, StorageForm, Trainer
 from sparsom._types import Matrix
 
 
@@ -33,8 +33,8 @@ def begin(
     settings: MapSettings, data: TrainingSet, plan: Plan, given: Matrix | None, backend: Backend
 ) -> Training:
     whole, rng = plan.neighborhood.grid, check.generator(settings.random_state)
-    form, is_batch = Form.of_batch_map(data, whole.n_units), settings.algorithm == "batch"
-    wants_sparse = form is Form.SPARSE and is_batch
+    form, is_batch = StorageForm.of_batch_map(data, whole.n_units), settings.algorithm == "batch"
+    wants_sparse = form is StorageForm.SPARSE and is_batch
     # The whole map is refused now, and not once the coarse epochs are over.
     what = f"A map of {whole.n_units:,} units"
     require_memory(whole.n_units * WORKING_BYTES_PER_UNIT, what, "Use fewer units.")

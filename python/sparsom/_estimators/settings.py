@@ -100,7 +100,7 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         wanted = self.coarse_to_fine
         if isinstance(wanted, str):
             is_ours = isinstance(self.init, str) and self.radius is None
-            wanted = is_ours and stages.pays(plan.neighborhood.grid, data)
+            wanted = is_ours and stages.saves_time(plan.neighborhood.grid, data)
         return stages.coarse_to_fine_stages(plan, data) if wanted else stages.plain_stages(plan)
 
     def _make_plan(self, grid: Grid) -> Plan:

@@ -87,7 +87,7 @@ def updated(
             written += _kept_in_gaps(old, won, reach, reached, parents)
         if written.nnz:
             layers.append(explicit_layer(grid, scale_rows(written, scales)))
-    return _with_doubts_written(
+    return _with_unstable_units_written(
         SparseWeights(tuple(layers), old.dtype, old.metric), totals, old.backend
     )
 
@@ -170,7 +170,9 @@ def _kept_in_gaps(
     return kept
 
 
-def _with_doubts_written(weights: SparseWeights, totals: Array, backend: Backend) -> SparseWeights:
+def _with_unstable_units_written(
+    weights: SparseWeights, totals: Array, backend: Backend
+) -> SparseWeights:
     """Write out the units whose products with a row cannot be had from the sums."""
     (won, reach, _), doubtful = weights.last_update, (totals > 0) & (totals < _LEAST_TOTAL)
     if won.sums.data.min(initial=0) < 0:

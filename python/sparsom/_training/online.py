@@ -8,7 +8,7 @@ from sparsom._backends.structures import Steps
 from sparsom._data.rows import Rows
 from sparsom._data.training_set import TrainingSet
 from sparsom._support.arithmetic import slices
-from sparsom._training.online_form import Form, choose_form
+from sparsom._training.online_form import OnlineForm, choose_form
 from sparsom._training.plan import Plan
 from sparsom._training.trainer import OnlineTrainer
 from sparsom._types import Array, Indices
@@ -40,7 +40,7 @@ class OnlinePasses:
         self, trainer: OnlineTrainer, data: TrainingSet, plan: Plan, rng: np.random.Generator
     ) -> None:
         self._trainer, self._data, self._plan, self._rng = trainer, data, plan, rng
-        self._forms: dict[int, Form] = {}
+        self._forms: dict[int, OnlineForm] = {}
         self._apart: Indices | None = None
 
     def take(self, pace: Pace) -> float:
@@ -62,7 +62,7 @@ class OnlinePasses:
                 done += len(order)
         return error / len(shown)
 
-    def _form(self, index: int, rows: Rows) -> Form:
+    def _form(self, index: int, rows: Rows) -> OnlineForm:
         if index not in self._forms:
             rows.check_trainable()
             self._forms[index] = form = choose_form(rows, self._apart)

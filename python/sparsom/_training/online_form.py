@@ -27,7 +27,7 @@ _LARGE_SHARE = 0.1
 _ROWS_FOR_COLUMNS, _ROWS_FOR_PAIRS = 1024, 64
 
 
-class Form(NamedTuple):
+class OnlineForm(NamedTuple):
     """The fields of the same names in ``Steps``."""
 
     #: Whether any column moves by the plain rule: those in ``apart``, or all if that is None.
@@ -37,11 +37,11 @@ class Form(NamedTuple):
     widened: bool = False
 
 
-def choose_form(rows: Rows, earlier: Indices | None = None) -> Form:
+def choose_form(rows: Rows, earlier: Indices | None = None) -> OnlineForm:
     """The ``earlier`` blocks' columns stay apart, as each change costs a pass over the weights."""
     dtype, width = rows.matrix.dtype, rows.matrix.shape[1]
     if not rows.mostly_zero and width <= _PLAIN_WIDTH:
-        return Form(plain=True)
+        return OnlineForm(plain=True)
     sample = _sample(rows.matrix, _ROWS_FOR_COLUMNS if rows.has_missing else _ROWS_FOR_PAIRS)
     sample = sample.astype(np.float64)
     sample = sparse.csr_array(sample) if rows.mostly_zero else to_dense(sample)
@@ -61,8 +61,12 @@ def choose_form(rows: Rows, earlier: Indices | None = None) -> Form:
             if suits_expansion(_without(few, held), precision):
                 is_odd = rows.has_missing or held.any() or precision != dtype
                 apart = np.flatnonzero(held)
-                return Form(True, apart, precision != dtype) if is_odd else Form(plain=False)
-    return Form(plain=True)
+                return (
+                    OnlineForm(True, apart, precision != dtype)
+                    if is_odd
+                    else OnlineForm(plain=False)
+                )
+    return OnlineForm(plain=True)
 
 
 def _sample(matrix: Matrix, count: int) -> Matrix:

@@ -62,7 +62,7 @@ def plain_stages(plan: Plan) -> list[Stage]:
     return [Stage(around.grid, Reach(around, radius)) for radius in radii]
 
 
-def pays(grid: Grid, data: TrainingSet) -> bool:
+def saves_time(grid: Grid, data: TrainingSet) -> bool:
     work = (data.n_values + _WORK_PER_ROW * data.n_rows) * grid.n_units
     return work >= _LEAST_WORK and _has_windows(grid.coarser(2))
 

@@ -21,7 +21,7 @@ from sparsom._training import layers
 from sparsom._training.batch import sums_and_error
 from sparsom._training.online import OnlinePasses
 from sparsom._training.plan import Plan
-from sparsom._training.trainer import BatchTrainer, Form, OnlineTrainer
+from sparsom._training.trainer import BatchTrainer, OnlineTrainer, StorageForm
 from sparsom._types import Array, Indices, Matrix
 
 #: The radius is that at progress ``1 - UNFOLDING * units / rows seen`` of its schedule, so that a
@@ -52,7 +52,7 @@ class Chunk:
 
     def train_batch(self) -> Continued:
         start = self._start(keep_sparse=True)
-        trainer = BatchTrainer(start, self.data.layout, self.old.backend, Form.DENSE)
+        trainer = BatchTrainer(start, self.data.layout, self.old.backend, StorageForm.DENSE)
         if isinstance(start, SparseWeights):
             return self._add_to_sums(trainer, start.last_update)
         reach, memory = self._reach(1), self.memory

@@ -37,7 +37,7 @@ class Trainer(ABC):
         """The same without a copy. It ends the trainer's use."""
 
 
-class Form(Enum):
+class StorageForm(Enum):
     """When a batch trainer drops dense weights for the sparse form, which it then keeps."""
 
     DENSE = auto()
@@ -47,7 +47,7 @@ class Form(Enum):
     SPARSE_AT_LAST = auto()
 
     @classmethod
-    def of_batch_map(cls, data: TrainingSet, n_units: int) -> Form:
+    def of_batch_map(cls, data: TrainingSet, n_units: int) -> StorageForm:
         if not data.is_sparse:
             return cls.DENSE
         is_small = n_units * len(data.layout.columns) <= _WEIGHTS_PER_VALUE * data.n_values
@@ -55,7 +55,7 @@ class Form(Enum):
 
 
 class BatchTrainer(Trainer):
-    def __init__(self, start: Weights, layout: Layout, backend: Backend, form: Form) -> None:
+    def __init__(self, start: Weights, layout: Layout, backend: Backend, form: StorageForm) -> None:
         self._layout, self._backend, self._form = layout, backend, form
         self._hold(start)
 
@@ -79,10 +79,14 @@ class BatchTrainer(Trainer):
         parents = None if coarse is None else reach.neighborhood.grid.units_on(coarse)
         weights, form = self._weights, self._form
         is_sparse = not isinstance(weights, DenseWeights)
-        if is_sparse or form is Form.SPARSE or (is_last and form is Form.SPARSE_AT_LAST):
+        if (
+            is_sparse
+            or form is StorageForm.SPARSE
+            or (is_last and form is StorageForm.SPARSE_AT_LAST)
+        ):
             totals = layers.totals_of(won, reach, self._backend)
             may_keep = _DENSE_SHARE_KEPT if is_last else 0
-            if is_sparse or form is Form.SPARSE_AT_LAST or np.mean(totals == 0) <= may_keep:
+            if is_sparse or form is StorageForm.SPARSE_AT_LAST or np.mean(totals == 0) <= may_keep:
                 self._hold(layers.updated(self.current, won, reach, totals, parents))
                 return totals
         assert isinstance(weights, DenseWeights)

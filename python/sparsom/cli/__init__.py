@@ -10,12 +10,12 @@ from sparsom.cli.arguments import as_flags, build_parser
 from sparsom.cli.streams import messages_apart_from, prepare_streams
 
 
-def _say(kind: str, message: object) -> None:
+def _print_message(kind: str, message: object) -> None:
     print(f"sparsom: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    _say("warning", as_flags(str(message)))
+    _print_message("warning", as_flags(str(message)))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -33,10 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        _say("error", "interrupted")
+        _print_message("error", "interrupted")
         return 130
     except (ValueError, OSError, MemoryError, ImportError) as error:
-        named = isinstance(error, OSError) and error.filename
-        _say("error", f"{error.filename}: {error.strerror}" if named else as_flags(str(error)))  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename:
+            _print_message("error", f"{error.filename}: {error.strerror}")
+        else:
+            _print_message("error", as_flags(str(error)))
         return 1
     return 1 if failed else 0

@@ -15,7 +15,7 @@ from sparsom.cli import loading
 from sparsom.cli.answers import row_answers, six_digits
 from sparsom.cli.output import write_csv
 from sparsom.io import Dataset
-from sparsom.io.reading import naming
+from sparsom.io.reading import errors_naming
 from sparsom.model.exchange import export_map, import_map
 from sparsom.model.fitting import READING_OPTIONS, set_up
 from sparsom.model.model import Model
@@ -48,7 +48,7 @@ def run_verify(options: Namespace) -> bool:
 
 def run_fit(options: Namespace) -> None:
     model, data = _set_up(options)
-    with naming(Path(options.data[0])):
+    with errors_naming(Path(options.data[0])):
         targets = model._targets(data, None)
     model.fit(data, targets).save(options.output)
     print(model)
@@ -81,7 +81,7 @@ def run_score(options: Namespace) -> None:
     if hasattr(network, "grid_"):
         scores["topographic_error"] = network.topographic_error(X)
     if isinstance(estimator, Predictor) and data.labels is not None:
-        with naming(Path(options.data[0])):
+        with errors_naming(Path(options.data[0])):
             targets = targets_of(estimator, data)
         if (label_codes(targets)[1] >= 0).any():
             name = "r2" if isinstance(estimator, sparsom.SOMRegressor) else "accuracy"

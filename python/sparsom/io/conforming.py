@@ -10,7 +10,14 @@ from sparsom._data.sources import Source
 from sparsom._support.machine import require_memory
 from sparsom._types import Matrix
 from sparsom.io.columns import find_group, positions
-from sparsom.io.dataset import AFFORDABLE_SIZE, SIZE_PER_VALUE, Dataset, Options, Table, is_hollow
+from sparsom.io.dataset import (
+    AFFORDABLE_SIZE,
+    SIZE_PER_VALUE,
+    Dataset,
+    Options,
+    Table,
+    is_mostly_empty,
+)
 
 _ABOUT_FEATURES = ("n_features", "feature_names", "column_names", "numbers", "levels")
 
@@ -81,7 +88,7 @@ def _leave_out_ignored(data: Dataset, options: Options) -> None:
 def _by_rows(X: Matrix, transposed: bool) -> Matrix:
     """Unused columns cost nothing, but every row costs memory and time, even an empty one."""
     n_rows, n_values = X.shape[0], X.data.size
-    if is_hollow(n_rows, n_values):
+    if is_mostly_empty(n_rows, n_values):
         rows = "columns, which would become rows," if transposed else "rows"
         raise ValueError(
             f"it claims {n_rows:,} {rows} for only {n_values:,} values. Above {AFFORDABLE_SIZE:,} "

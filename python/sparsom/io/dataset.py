@@ -23,7 +23,7 @@ AFFORDABLE_SIZE = 2**24
 SIZE_PER_VALUE = 100
 
 
-def is_hollow(size: int, n_values: int) -> bool:
+def is_mostly_empty(size: int, n_values: int) -> bool:
     """Whether something for each of ``size`` rows or columns would dwarf the data itself."""
     return size > max(AFFORDABLE_SIZE, SIZE_PER_VALUE * n_values)
 

@@ -22,15 +22,15 @@ _HEADER = re.compile(rb"\s*(?:#[^\r\n]*[\r\n]\s*)*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]
 def read_libsvm(path: Path, options: Options) -> Dataset:
     with opened(path) as file:
         text = file.read()
-    layout = Layout(options)
-    rows = layout.parse(text, is_start=True)
-    layout.end_file(path)
-    rows.recipe = layout.recipe()
+    indexing = Indexing(options)
+    rows = indexing.parse(text, is_start=True)
+    indexing.end_file(path)
+    rows.recipe = indexing.recipe()
     rows.X = to_width(rows.X, rows.recipe["zero_based"], rows.recipe["n_features"])
     return rows
 
 
-class Layout:
+class Indexing:
     """Learns the index base, the width and the type from the pieces of one or more files."""
 
     def __init__(self, options: Options) -> None:

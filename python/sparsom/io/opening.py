@@ -16,7 +16,7 @@ from sparsom._support.machine import available_memory
 from sparsom.io.conforming import as_rows, conform
 from sparsom.io.dataset import Dataset, Options, Table
 from sparsom.io.formats import detect_format
-from sparsom.io.reading import as_paths, is_stream, naming, read
+from sparsom.io.reading import as_paths, errors_naming, is_stream, read
 from sparsom.io.scanning import can_scan, scan
 
 
@@ -81,7 +81,7 @@ def _open_files(
         return scan(paths, format, **options)
     if any(map(is_stream, paths)):
         return read(paths, format, **options)
-    with naming(paths[0]):
+    with errors_naming(paths[0]):
         format = format or detect_format(paths[0])
         is_large = on_disk is None and sum(map(_size, paths)) > available_memory() / 4
         stays = is_large and can_scan(paths[0], format, Options(**options))

@@ -65,7 +65,7 @@ def read(path: PathLike | Sequence[PathLike], format: str | None = None, **optio
     """
     settings, paths = Options(**options), _files(as_paths(path), format)
     found = [_read_one(one, format, settings) for one in paths]
-    with naming(paths[0]):
+    with errors_naming(paths[0]):
         if len(found) == 1:
             return as_rows(found[0], settings)
         from sparsom.io.samples import join_samples
@@ -90,14 +90,14 @@ def is_stream(path: Path) -> bool:
 def _files(paths: list[Path], format: str | None) -> list[Path]:
     """A folder of FCS files stands for each of them."""
     if len(paths) == 1 and paths[0].is_dir():
-        with naming(paths[0]):
+        with errors_naming(paths[0]):
             if (format or detect_format(paths[0])) == "fcs":
                 return files_of(paths[0], "fcs")
     return paths
 
 
 def _read_one(path: Path, format: str | None, options: Options) -> Table | Dataset:
-    with _rereadable(path) as file, naming(path):
+    with _rereadable(path) as file, errors_naming(path):
         format = check.choice("format", format or detect_format(file), *FORMATS)
         found: Table | Dataset = reader_of(format)(file, before_transposing(options))
         if isinstance(found, Table) and format in UNTYPED_FORMATS:
@@ -123,7 +123,7 @@ def _rereadable(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def errors_naming(path: Path) -> Iterator[None]:
     """Gives every complaint about a file's content one type, and the file's name."""
     try:
         yield

@@ -16,7 +16,7 @@ from sparsom.io import libsvm
 from sparsom.io.conforming import conform
 from sparsom.io.dataset import Dataset, Options, opened, row_facts
 from sparsom.io.formats import COMPRESSED, detect_format
-from sparsom.io.reading import as_paths, is_stream, naming
+from sparsom.io.reading import as_paths, errors_naming, is_stream
 
 #: LIBSVM text takes about this many bytes for each value.
 _BYTES_PER_VALUE = 4
@@ -45,7 +45,7 @@ def scan(
     if settings.transpose or any(map(is_stream, as_paths(paths))):
         raise ValueError("Data that stays on disk cannot be transposed, or come through a pipe.")
     files = [path.resolve() for path in as_paths(paths)]
-    with naming(files[0]):
+    with errors_naming(files[0]):
         format = format or detect_format(files[0])
     if format == "libsvm":
         return _scan_libsvm(files, settings)
@@ -56,11 +56,11 @@ def scan(
     if format == "parquet" and not settings.is_fixed:
         from sparsom.io.frames.parquet_blocks import with_all_levels
 
-        with naming(files[0]):
+        with errors_naming(files[0]):
             settings = with_all_levels(files, settings)
     scanned = []
     for path in files:
-        with naming(path):
+        with errors_naming(path):
             scanned.append(
                 conform(_SCANNERS[format](path, settings), replace(settings, dtype=None))
             )
@@ -94,23 +94,23 @@ def _libsvm_blocks(path: Path, start: int, size: int | None, options: Options) -
 
 def _scan_libsvm(files: list[Path], options: Options) -> Dataset:
     """One pass finds the faults, the labels, the width, the index base and the type."""
-    layout, spans, labels = libsvm.Layout(options), [], []
+    indexing, spans, labels = libsvm.Indexing(options), [], []
     for path in files:
         lines, whole = 0, path.suffix.lower() in COMPRESSED
-        with naming(path):
+        with errors_naming(path):
             for place, text in _pieces(path, 0, None):
-                rows = layout.parse(text, is_start=place == 0, lines_before=lines)
+                rows = indexing.parse(text, is_start=place == 0, lines_before=lines)
                 lines += text.count(b"\n")
                 if rows.X.shape[0]:
                     labels.append(replace(rows, X=None))
                     spans.append((path, 0, None) if whole else (path, place, len(text)))
-            layout.end_file(path)
-    recipe = layout.recipe()
+            indexing.end_file(path)
+    recipe = indexing.recipe()
     parts = [
-        partial(_libsvm_blocks, path, start, size, replace(options, dtype=layout.dtype, **recipe))
+        partial(_libsvm_blocks, path, start, size, replace(options, dtype=indexing.dtype, **recipe))
         for path, start, size in dict.fromkeys(spans)
     ]
-    X = Source(parts, (layout.n_rows, recipe["n_features"]), layout.dtype)
+    X = Source(parts, (indexing.n_rows, recipe["n_features"]), indexing.dtype)
     return Dataset(X, **row_facts(labels), recipe=recipe | {"feature_names": None})
 
 

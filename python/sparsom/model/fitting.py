@@ -13,7 +13,7 @@ from sparsom.classifier import SOMClassifier
 from sparsom.io.dataset import Dataset, Options
 from sparsom.io.opening import open_data
 from sparsom.model.model import Model
-from sparsom.model.units import choose_scaling
+from sparsom.model.scaling_choice import choose_scaling
 from sparsom.outliers import SOMOutlierDetector
 from sparsom.rank import RankSOM
 from sparsom.regressor import SOMRegressor

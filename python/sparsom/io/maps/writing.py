@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsom._support.files import PathLike, replacing
 from sparsom._types import Array, Data
-from sparsom.io.dataset import SIZE_PER_VALUE, is_hollow
+from sparsom.io.dataset import SIZE_PER_VALUE, is_mostly_empty
 from sparsom.io.maps.notes import NOTE, Scaling, as_words, placeholders, suffix_of
 from sparsom.io.maps.units import UserUnits
 from sparsom.som import SOM
@@ -57,7 +57,9 @@ def _check_padding(som: SOM, suffix: str) -> None:
     """These formats spell out a zero for every unit in every unused column."""
     width, used = som.n_features_in_, len(som.used_features_)
     numbers = som.grid_.n_units * width
-    if is_hollow(width, used) or (numbers > _MOST_PADDED_NUMBERS and width > SIZE_PER_VALUE * used):
+    if is_mostly_empty(width, used) or (
+        numbers > _MOST_PADDED_NUMBERS and width > SIZE_PER_VALUE * used
+    ):
         raise ValueError(
             f"The map uses {used:,} of its {width:,} columns, so a {suffix} file would be "
             f"{2 * numbers / 1e9:,.2f} GB of zeros. Train on the columns in used_features_ alone, "

@@ -19,7 +19,7 @@ SNIPPET_LENGTH = 160
 #: From this many documents on, a term must occur in two of them.
 _MANY_DOCUMENTS = 50
 #: What a mail says of people and not of its topic: whom it quotes, and a short signature.
-_COURTESIES = "|".join(
+_ATTRIBUTIONS_AND_SIGNATURES = "|".join(
     [
         r"(?m:^.*(?:writes|wrote)[ \t]*:[ \t]*$)",
         r"(?m:^[>|: \t]*In (?:article|message) <.*$)",
@@ -70,7 +70,11 @@ def _readable(documents: list[str]) -> tuple[list[str], pl.Series]:
         schema={"text": pl.String, "is_mail": pl.Boolean},
     )
     text = pl.col("text")
-    topical = pl.when("is_mail").then(text.str.replace_all(_COURTESIES, "")).otherwise(text)
+    topical = (
+        pl.when("is_mail")
+        .then(text.str.replace_all(_ATTRIBUTIONS_AND_SIGNATURES, ""))
+        .otherwise(text)
+    )
     return shown, frame.select(topical).to_series()
 
 

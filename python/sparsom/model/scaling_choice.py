@@ -15,7 +15,13 @@ from sparsom._support.arithmetic import inverse, joined
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Matrix
 from sparsom.io.columns import find_group, listed
-from sparsom.io.dataset import AFFORDABLE_SIZE, SIZE_PER_VALUE, Dataset, is_hollow, level_spans
+from sparsom.io.dataset import (
+    AFFORDABLE_SIZE,
+    SIZE_PER_VALUE,
+    Dataset,
+    is_mostly_empty,
+    level_spans,
+)
 from sparsom.model.scaling import Scaling, row_totals
 
 #: A row's category counts as this many standard deviations of a column of numbers.
@@ -84,7 +90,7 @@ def _rms(spreads: Array) -> float:
 
 def _check_width(X: Matrix) -> None:
     width, advice = X.shape[1], "Drop the unused columns, or do not standardize."
-    if sparse.issparse(X) and is_hollow(width, X.nnz):
+    if sparse.issparse(X) and is_mostly_empty(width, X.nnz):
         raise ValueError(
             f"cannot standardize {width:,} columns that hold only {X.nnz:,} values. Above "
             f"{AFFORDABLE_SIZE:,} columns, there must be a value for every {SIZE_PER_VALUE}. "
