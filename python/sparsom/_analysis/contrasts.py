@@ -19,17 +19,57 @@ _VALUES_AT_ONCE = 1 << 20
 
 
 class Feature(NamedTuple):
+    """One feature that sets a class apart.
+
+    Attributes
+    ----------
+    name : str or int
+        The name of its column, or else the index.
+    score : float
+        The share of the class's rows that have the feature, minus the share of all other rows.
+        By means: the class's mean minus that of all other rows, in standard deviations.
+    share : float
+        The share of the class's rows that have it. By means: that are above the column's mean.
+    majority : bool
+        Maiorana's test: most of the class has a positive feature, or lacks a negative one.
+
+    Examples
+    --------
+    >>> from sparsom import class_features
+    >>> counts = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> found = class_features(counts, ["sport", "sport", "food", "food"], ["goal", "soup"])
+    >>> found["sport"].positive[0]
+    Feature(name='goal', score=1.0, share=1.0, majority=True)
+    """
+
     name: Any
-    #: The share of the class's rows that have the feature, minus the share of all other rows.
-    #: By means: the class's mean minus that of all other rows, in standard deviations.
     score: float
-    #: The share of the class's rows that have it. By means: that are above the column's mean.
     share: float
-    #: Maiorana's test: most of the class has a positive feature, or lacks a negative one.
     majority: bool
 
 
 class ClassFeatures(NamedTuple):
+    """What :func:`sparsom.class_features` says of one class.
+
+    Attributes
+    ----------
+    size : int
+        The number of its rows.
+    positive : list of Feature
+        The features that are commoner or higher in it than in other rows, most telling first.
+    negative : list of Feature
+        Those that are rarer or lower.
+
+    Examples
+    --------
+    >>> from sparsom import class_features
+    >>> counts = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> found = class_features(counts, ["sport", "sport", "food", "food"], ["goal", "soup"])
+    >>> size, positive, negative = found["sport"]
+    >>> size, positive[0].name, negative[0].name
+    (2, 'goal', 'soup')
+    """
+
     size: int
     positive: list[Feature]
     negative: list[Feature]
