@@ -19,6 +19,7 @@ from sparsom._analysis.vote import unit_votes
 from sparsom._data.sources import check_source, unchanged
 from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
+from sparsom._estimators.docstrings import documents_parameters_of
 from sparsom._estimators.predictor import Predictor, read_out
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._support.machine import require_memory
@@ -31,27 +32,45 @@ MOST_CLASSES = 1000
 FEWEST_ROWS_PER_CLASS = 5
 
 
+@documents_parameters_of(SOM)
 class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     """A map on which classes get units of their own, and a readout with calibrated probabilities.
 
-    It takes the parameters of :class:`SOM`, and two more.
+    It takes all the parameters of :class:`SOM`, and adds ``supervision`` and ``class_weight``.
 
     Parameters
     ----------
-    supervision : float
+    supervision : float, default=0.5
         How much the labels count while the map trains, as a share of the spread of the rows.
-        0 trains the map without them.
-    class_weight : dict, "balanced" or None
-        Multiplies the weight of each class's rows.
+        From 0, which trains the map without them, to 1000.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the weight of each class's rows. "balanced" gives all classes the same total.
 
     Attributes
     ----------
     som_ : SOM
         The map, of the features alone.
-    classes_ : array
+    classes_ : ndarray of shape (classes,)
         The labels, sorted.
     class_counts_ : sparse array of shape (units, classes)
         The weight of the training rows of each class that each unit won.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names. Only after a data frame whose column names are all text.
+    column_keys_ : list of str
+        Their names, as text. Only after a data frame with other names, such as integers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import SOMClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> classifier = SOMClassifier((4, 5), random_state=0).fit(X, y)
+    >>> classifier.predict(X[[0, 60, 100]])
+    array([0, 1, 2])
+    >>> classifier.predict_proba(X).shape
+    (150, 3)
     """
 
     classes_: Array
@@ -112,7 +131,23 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         self.class_weight = class_weight
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Train the map and the readout. A row whose label is None or NaN trains only the map."""
+        """Train the map and the readout.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value. Dask arrays and arrays on disk are read
+            in blocks.
+        y : array-like of shape (rows,)
+            The labels. A row whose label is None or NaN trains only the map.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        self : SOMClassifier
+            The fitted classifier.
+        """
         with revising(self) as new:
             source = check_source(new, X, reset=True)
             new.classes_, codes = _classes_and_codes(y)
@@ -167,11 +202,33 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             self._calibration.check(len(self.classes_))
 
     def predict_proba(self, X: Data) -> Array:
-        """The probability of each class, ``(rows, classes)``."""
+        """The probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (rows, classes)
+            In the order of ``classes_``. Each row sums to 1.
+        """
         return self._from_probabilities(X, unchanged)
 
     def predict(self, X: Data) -> Array:
-        """The most probable class: always one of ``classes_``."""
+        """The most probable class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        labels : ndarray of shape (rows,)
+            Always one of ``classes_``.
+        """
         best = self._from_probabilities(X, methodcaller("argmax", axis=1))
         return np.asarray(self.classes_[best])
 

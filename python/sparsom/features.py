@@ -17,26 +17,72 @@ __all__ = ["ClassFeatures", "ClusterProfile", "Feature", "class_features", "desc
 
 
 class ClusterProfile(NamedTuple):
-    #: A few words, which no other cluster has.
+    """What :func:`describe_clusters` says of one cluster.
+
+    Attributes
+    ----------
+    name : str
+        A few words, which no other cluster has.
+    size : int
+        The number of its rows.
+    high : list of Feature
+        The ``positive`` features of :func:`class_features`.
+    low : list of Feature
+        The ``negative`` ones.
+    medians : dict
+        By column, without missing values; NaN if none is left. Of data that is mostly zero, only
+        the high and low columns and those whose median is not zero.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import describe_clusters
+    >>> iris = load_iris()
+    >>> profile = describe_clusters(iris.data, iris.target, iris.feature_names)[0]
+    >>> profile.size, profile.medians["petal length (cm)"]
+    (50, 1.5)
+    """
+
     name: str
     size: int
-    #: The ``positive`` and ``negative`` features of :func:`class_features`.
     high: list[Feature]
     low: list[Feature]
-    #: By column, without missing values; NaN if none is left. Of data that is mostly zero, only
-    #: the high and low columns and those whose median is not zero.
     medians: dict[Any, float]
 
 
 def class_features(
     X: Data, labels: Data, feature_names: Data = None, *, n_features: int = 10, by: str = "auto"
 ) -> dict[Any, ClassFeatures]:
-    """For each label, up to ``n_features`` positive and negative features, most telling first.
+    """Find the features that set each label's rows apart from all others.
 
-    ``by="presence"`` compares how many rows have a feature: a value that is neither zero nor
-    missing. ``by="mean"`` finds the columns that are unusually high or low. "auto" takes the means
-    of a dense table of amounts, and presence otherwise. Features are named by ``feature_names``,
-    else by the columns of a data frame, else by their index.
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (rows, features)
+        The rows. NaN is a missing value.
+    labels : array-like of shape (rows,)
+        Each row's class, cluster or unit. A row with None or NaN counts only among the others.
+    feature_names : array-like of shape (features,), default=None
+        None takes the column names of a data frame, or else each column's index.
+    n_features : int, default=10
+        The most positive features, and the most negative ones, to list for a label.
+    by : {"auto", "presence", "mean"}, default="auto"
+        "presence" compares how many rows have a feature: a value that is neither zero nor missing.
+        "mean" finds the columns that are unusually high or low. "auto" takes the means of a dense
+        table of amounts, and presence otherwise.
+
+    Returns
+    -------
+    features : dict of label to ClassFeatures
+        For each label, in sorted order: its ``size``, and its ``positive`` and ``negative``
+        features, most telling first.
+
+    Examples
+    --------
+    >>> from sparsom import class_features
+    >>> counts = [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> found = class_features(counts, ["sport", "sport", "food", "food"], ["goal", "soup"])
+    >>> [feature.name for feature in found["sport"].positive]
+    ['goal']
     """
     count = check.count("n_features", n_features)
     matrix, names, classes, codes = _checked(X, labels, feature_names)
@@ -50,9 +96,35 @@ def class_features(
 def describe_clusters(
     X: Data, labels: Data, feature_names: Data = None, *, n_features: int = 10, by: str = "auto"
 ) -> dict[Any, ClusterProfile]:
-    """For each label: a name of its own, its size, its high and low columns, and its medians.
+    """Give each label a name of its own, and list its size, high and low columns, and medians.
 
-    The arguments are those of :func:`class_features`. A repeated column name gets a number.
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (rows, features)
+        The rows. NaN is a missing value.
+    labels : array-like of shape (rows,)
+        Each row's class, cluster or unit. A row with None or NaN counts only among the others.
+    feature_names : array-like of shape (features,), default=None
+        None takes the column names of a data frame, or else each column's index. A repeated name
+        gets a number.
+    n_features : int, default=10
+        The most high columns, and the most low ones, to list for a label.
+    by : {"auto", "presence", "mean"}, default="auto"
+        As for :func:`class_features`.
+
+    Returns
+    -------
+    profiles : dict of label to ClusterProfile
+        For each label, in sorted order: its ``name``, ``size``, ``high``, ``low`` and ``medians``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import describe_clusters
+    >>> iris = load_iris()
+    >>> profiles = describe_clusters(iris.data, iris.target, iris.feature_names)
+    >>> profiles[0].low[0].name
+    'petal length (cm)'
     """
     count = check.count("n_features", n_features)
     matrix, names, classes, codes = _checked(X, labels, feature_names)

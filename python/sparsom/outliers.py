@@ -15,6 +15,7 @@ from sparsom._data.sources import Source, check_source
 from sparsom._data.training_set import TrainingSet
 from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
+from sparsom._estimators.docstrings import documents_parameters_of
 from sparsom._estimators.settings import MapSettings
 from sparsom._estimators.storage import Saveable
 from sparsom._support.arithmetic import joined
@@ -22,17 +23,19 @@ from sparsom._types import Array, Data
 from sparsom.som import SOM
 
 
+@documents_parameters_of(SOM)
 class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[misc]
     """Trains a map, and flags the rows that are far from most of the rows on it.
 
     A training row scores about as it would if it were new, so one threshold serves both.
-    It takes the parameters of :class:`SOM`, and:
+    It takes all the parameters of :class:`SOM`, and adds ``contamination``.
 
     Parameters
     ----------
-    contamination : "auto" or float in (0, 0.5]
-        The share of the training rows to flag. "auto" flags the scores that are more than 1.5
-        interquartile ranges below the lower quartile of the training rows' scores.
+    contamination : float or "auto", default="auto"
+        The share of the training rows to flag: above 0, and at most 0.5. "auto" flags the scores
+        that are more than 1.5 interquartile ranges below the lower quartile of the training rows'
+        scores.
 
     Attributes
     ----------
@@ -40,11 +43,25 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
         The map.
     offset_ : float
         A row that scores below this is an outlier.
-    group_sizes_ : array
+    group_sizes_ : ndarray of shape (groups,)
         For each unit that won training rows, their weight. Above 20,000 units, near units count
         as one.
-    group_pulls_ : array
+    group_pulls_ : ndarray of shape (groups,)
         For the same units, the largest share that one row has in that weight.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names. Only after a data frame whose column names are all text.
+    column_keys_ : list of str
+        Their names, as text. Only after a data frame with other names, such as integers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import SOMOutlierDetector
+    >>> detector = SOMOutlierDetector((4, 5), random_state=0).fit(load_iris().data)
+    >>> detector.predict([[5.0, 3.4, 1.5, 0.2], [1.0, 9.0, 9.0, 1.0]])
+    array([ 1, -1])
     """
 
     som_: SOM
@@ -104,7 +121,23 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
         self.contamination = contamination
 
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
-        """Train the map, and set the threshold from the scores of these rows."""
+        """Train the map, and set the threshold from the scores of these rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value. Dask arrays and arrays on disk are read
+            in blocks.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        self : SOMOutlierDetector
+            The fitted detector.
+        """
         with revising(self) as new:
             share, source = new._share_to_flag(), check_source(new, X, reset=True)
             weights = check_sample_weight(sample_weight, source.shape[0])
@@ -153,19 +186,65 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
     def score_samples(self, X: Data) -> Array:
         """Minus each row's mean distance to the nearest tenth of the training rows.
 
-        Lower is more unusual. A row with no value, or under the cosine only zeros, gets NaN.
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        scores : ndarray of shape (rows,)
+            Lower is more unusual. A row with no value, or under the cosine only zeros, gets NaN.
         """
         check_is_fitted(self)
         return self._scores(check_source(self, X, reset=False))
 
     def decision_function(self, X: Data) -> Array:
-        """``score_samples(X) - offset_``, which is negative for an outlier."""
+        """How far each row's score is above the threshold.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        margins : ndarray of shape (rows,)
+            ``score_samples(X) - offset_``, which is negative for an outlier.
+        """
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: Data) -> Array:
-        """-1 for an outlier, and 1 for any other row."""
+        """Flag the rows that score below ``offset_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        flags : ndarray of shape (rows,)
+            -1 for an outlier, and 1 for any other row.
+        """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
     def fit_predict(self, X: Data, y: Any = None, sample_weight: Data = None) -> Array:
-        """Fit, and ``predict`` the same rows."""
+        """Fit, and ``predict`` the same rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value. Dask arrays and arrays on disk are read
+            in blocks.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        flags : ndarray of shape (rows,)
+            -1 for an outlier, and 1 for any other row.
+        """
         return self.fit(X, sample_weight=sample_weight).predict(X)

@@ -39,27 +39,69 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
 
     Parameters
     ----------
-    n_clusters : int or "auto"
-        "auto" takes the clearest count up to ``max_clusters``, as ``SOM.cluster`` does.
-    n_ranks : int or None
+    n_clusters : int or "auto", default="auto"
+        The number of classes, each of which is one unit. "auto" takes the clearest count up to
+        ``max_clusters``, as ``SOM.cluster`` does; or with an array as ``init``, its rows.
+    n_ranks : int or None, default=3
         How many of the nearest units move in a step. None moves all.
-    levels : int, sequence or None
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        The distance that training and every method use.
+    levels : int, sequence of float or None, default=None
         Round the training rows, and at the end each unit, to this many fitted levels, or to these.
-    init : "ward", "samples", "uniform" or an array of shape (classes, features)
+        Zeros stay zero.
+    epochs : int, default=10
+        Passes over the data.
+    learning_rate : (float, float), default=(0.03, 0.0)
+        The rate at the start and at the end, each from 0 to 1. It falls linearly.
+    init : {"ward", "samples", "uniform"} or array-like of shape (units, features), default="ward"
         "ward" starts at the class means of a hierarchical clustering of a sample.
-    max_clusters : int
+    max_clusters : int, default=40
         The largest count that "auto" tries.
-    metric, epochs, learning_rate, shuffle, backend, n_threads, random_state, verbose
+    shuffle : bool, default=True
+        Show the rows in a new random order every epoch.
+    backend : {"rust", "numpy"}, default="rust"
         As for :class:`SOM`.
+    n_threads : int or None, default=None
+        As for :class:`SOM`.
+    random_state : int, Generator, RandomState or None, default=None
+        As for :class:`SOM`.
+    verbose : bool, default=False
+        Show a progress bar.
 
     Attributes
     ----------
-    labels_, history_
-        As for :class:`SOM`.
     n_clusters_ : int
         The number of classes.
-    cluster_scores_ : dict
+    cluster_scores_ : dict of int to float
         The clarity of each count that "auto" tried. If none reaches 1, it takes a weighted middle.
+        Empty if the count was given.
+    labels_ : ndarray of shape (rows,)
+        ``predict`` of the training rows.
+    history_ : ndarray of shape (epochs,)
+        The mean distance from the rows to their winners during each epoch.
+    codebook_ : ndarray of shape (units, features)
+        The weights, read-only. There is one unit for each class.
+    used_features_ : ndarray of shape (used features,)
+        The columns that have weights. In all others, every unit is zero.
+    used_codebook_ : ndarray of shape (units, used features)
+        ``codebook_[:, used_features_]``, without building ``codebook_``.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names. Only after a data frame whose column names are all text.
+    column_keys_ : list of str
+        Their names, as text. Only after a data frame with other names, such as integers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> from sparsom import RankSOM
+    >>> X, _ = make_blobs(300, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
+    >>> network = RankSOM(random_state=0).fit(X)
+    >>> network.n_clusters_
+    3
+    >>> network.labels_.shape
+    (300,)
     """
 
     def __init__(
@@ -100,12 +142,25 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
 
     @property
     def n_clusters_(self) -> int:
+        """The number of classes."""
         return self._n_features_out
 
     def fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Find the classes. Until that has succeeded, earlier ones stay as they are.
 
-        A row that is repeated trains with the largest of its weights.
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. A row that is repeated trains with the largest of its weights.
+
+        Returns
+        -------
+        self : RankSOM
+            The fitted network.
         """
         with revising(self) as new:
             plan, rng = new._make_plan(), check.generator(new.random_state)
@@ -125,7 +180,18 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def quantized(self, levels: Any = 10) -> Self:
-        """A copy with each unit's weights rounded to levels. It keeps this one's ``labels_``."""
+        """A copy with each unit's weights rounded to levels.
+
+        Parameters
+        ----------
+        levels : int or sequence of float, default=10
+            How many levels to fit to each unit, or the levels themselves. Zeros stay zero.
+
+        Returns
+        -------
+        network : RankSOM
+            The copy. It keeps this one's ``labels_``.
+        """
         rounded = draft_of(self)
         rounded.levels = levels
         rounded._codebook = rounded._with_levels(self._fitted())

@@ -11,36 +11,72 @@ from sparsom._analysis.readout import Readout
 from sparsom._data.sources import check_source
 from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
+from sparsom._estimators.docstrings import documents_parameters_of
 from sparsom._estimators.predictor import Predictor, read_out
 from sparsom._support.arithmetic import inverse
 from sparsom._types import Array, Data, Indices
 from sparsom.som import SOM
 
 
+@documents_parameters_of(SOM)
 class SOMRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore[misc]
     """A map that one or several numbers help to train, and a readout that predicts them.
 
-    It takes the parameters of :class:`SOM`, and one more.
+    It takes all the parameters of :class:`SOM`, and adds ``supervision``.
 
     Parameters
     ----------
-    supervision : float
+    supervision : float, default=0.5
         How much the targets count while the map trains, as a share of the spread of the rows.
-        0 trains the map without them.
+        From 0, which trains the map without them, to 1000.
 
     Attributes
     ----------
     som_ : SOM
         The map, of the features alone.
-    target_range_ : array of shape (2,) or (2, targets)
+    target_range_ : ndarray of shape (2,) or (2, targets)
         The least and the largest training target. Predictions stay between them.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names. Only after a data frame whose column names are all text.
+    column_keys_ : list of str
+        Their names, as text. Only after a data frame with other names, such as integers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import SOMRegressor
+    >>> flowers = load_iris().data
+    >>> X, petal_width = flowers[:, :3], flowers[:, 3]
+    >>> regressor = SOMRegressor((4, 5), random_state=0).fit(X, petal_width)
+    >>> regressor.score(X, petal_width) > 0.9
+    True
+    >>> regressor.target_range_
+    array([0.1, 2.5])
     """
 
     target_range_: Array
     _readout: Readout
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Train the map and the readout. A row with a None or NaN in ``y`` trains only the map."""
+        """Train the map and the readout.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value. Dask arrays and arrays on disk are read
+            in blocks.
+        y : array-like of shape (rows,) or (rows, targets)
+            The targets. A row with a None or NaN among them trains only the map.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        self : SOMRegressor
+            The fitted regressor.
+        """
         with revising(self) as new:
             source, y = check_source(new, X, reset=True), _checked_targets(y)
             check_consistent_length(range(source.shape[0]), y)
@@ -71,7 +107,18 @@ class SOMRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore
         self._readout.check(self.som_.grid_.n_units, np.size(low))
 
     def predict(self, X: Data) -> Array:
-        """``(rows,)`` or ``(rows, targets)``, as ``y`` was."""
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        values : ndarray of shape (rows,) or (rows, targets)
+            With as many axes as ``y`` had, and within ``target_range_``.
+        """
         source, codebook = self._searching(X)
         values = read_out(self._readout, codebook, source, partial(_or_prior, self._readout.prior))
         low, high = self.target_range_

@@ -26,21 +26,40 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
 
     Parameters
     ----------
-    normalize : "row", "max" or None
+    normalize : {"row", "max"} or None, default="row"
         Scale each row to sum to 1, or everything by the largest training similarity.
-    n_neighbors : int or None
-        Keep only each row's largest entries, before scaling.
-    levels : int, sequence or None
+    n_neighbors : int or None, default=None
+        Keep only each row's largest entries, before scaling. None keeps all.
+    levels : int, sequence of float or None, default=None
         Round the non-zeros to this many fitted levels, or to these.
-    backend, n_threads
+    backend : {"rust", "numpy"}, default="rust"
+        As for :class:`SOM`.
+    n_threads : int or None, default=None
         As for :class:`SOM`.
 
     Attributes
     ----------
-    training_rows_ : sparse array
+    training_rows_ : sparse array of shape (training rows, used features)
         The training data, in the columns ``used_features_``. A saved model contains it.
-    levels_ : array or None
+    used_features_ : ndarray of shape (used features,)
+        The columns in which a training row is not zero.
+    levels_ : ndarray or None
         The levels in use.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names. Only after a data frame whose column names are all text.
+    column_keys_ : list of str
+        Their names, as text. Only after a data frame with other names, such as integers.
+
+    Examples
+    --------
+    >>> from sparsom import MinSimilarity
+    >>> counts = [[2, 1, 0], [1, 1, 0], [0, 0, 4]]
+    >>> MinSimilarity(normalize=None).fit_transform(counts).toarray()
+    array([[3., 2., 0.],
+           [2., 2., 0.],
+           [0., 0., 4.]], dtype=float32)
     """
 
     training_rows_: Matrix
@@ -77,7 +96,20 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
             raise ValueError("its rows do not fit their columns")
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        """Remember the rows."""
+        """Remember the rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows: counts or other values that are neither negative nor missing.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self : MinSimilarity
+            The fitted transformer.
+        """
         with revising(self) as new:
             matrix = new._check(X, reset=True)
             new.used_features_ = used_columns(matrix)
@@ -89,7 +121,18 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
         return self
 
     def transform(self, X: Data) -> Matrix:
-        """``(rows, training rows)`` similarities. A result too large for memory is refused."""
+        """Compare rows with the training rows. A result too large for memory is refused.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw, and no negative or missing value.
+
+        Returns
+        -------
+        similarities : CSR array of shape (rows, training rows)
+            After ``n_neighbors``, ``normalize`` and ``levels``, in that order.
+        """
         check_is_fitted(self)
         rows = keep_columns(self._check(X, reset=False), self.used_features_)[0]
         result = self._similarities(rows.astype(self.training_rows_.dtype, copy=False))

@@ -35,72 +35,124 @@ class SOM(FittedMap, MapSettings):
 
     Parameters
     ----------
-    shape : (rows, cols) or "auto"
-        The grid. "auto" is about ``5 sqrt(N)`` units, and at most 1 GiB of dense weights.
-    algorithm : "batch" or "online"
+    shape : (int, int) or "auto", default="auto"
+        The rows and columns of the grid. "auto" is about ``5 sqrt(N)`` units for ``N`` training
+        rows, and at most 1 GiB of dense weights.
+    algorithm : {"batch", "online"}, default="batch"
         Update all units once an epoch, or after every row.
-    epochs : int
+    epochs : int, default=20
         Passes over the data.
-    radius : (start, end) or None
-        The reach of the neighbourhood, in grid units. None derives it from the shape.
-    radius_decay : "exponential" or "linear"
+    radius : (float, float) or None, default=None
+        The reach of the neighbourhood at the start and at the end, in grid units. None derives it
+        from the shape: as a rule, from half the longer side to 1.5.
+    radius_decay : {"exponential", "linear"}, default="exponential"
         How the radius falls.
-    sigma_ratio : float
+    sigma_ratio : float, default=0.3
         The width of the Gaussian over the radius.
-    learning_rate : (start, end)
-        Online only. It falls linearly.
-    neighborhood : "gaussian" or "bubble"
+    learning_rate : (float, float), default=(0.5, 0.0)
+        Online only. The rate at the start and at the end, each from 0 to 1. It falls linearly.
+    neighborhood : {"gaussian", "bubble"}, default="gaussian"
         How a winner's pull fades with distance on the grid.
-    grid : "rect" or "hex"
+    grid : {"rect", "hex"}, default="rect"
         The arrangement of the units.
-    toroidal : bool
-        Whether both edges wrap around.
-    metric : "euclidean" or "cosine"
+    toroidal : bool, default=False
+        Whether both edges wrap around. A hex torus needs an even number of rows.
+    metric : {"euclidean", "cosine"}, default="euclidean"
         The distance that training and every method use.
-    init : "pca", "samples", "uniform" or an array of shape (units, features)
-        The starting weights.
-    leave_one_out : bool
+    init : {"pca", "samples", "uniform"} or array-like of shape (units, features), default="pca"
+        The starting weights. With an array, give the ``shape`` too.
+    leave_one_out : bool, default=True
         Batch only. Measure each row against the units as they would be without it.
-    coarse_to_fine : bool or "auto"
+    coarse_to_fine : bool or "auto", default="auto"
         Batch only. While the radius is wide, train a coarser grid on a sample of the rows; and on
         a large grid, search only around each row's nearest units. "auto" does so where it saves
         time, unless ``radius`` or an array as ``init`` is given.
-    search : "exact" or "approximate"
+    search : {"exact", "approximate"}, default="exact"
         With "approximate", ``labels_``, ``predict`` and the scores of a map of many thousands of
         units may miss the nearest one, and take a time that hardly grows with the map.
-    shuffle : bool
+    shuffle : bool, default=True
         Online only. Show the rows in a new random order every epoch.
-    backend : "rust" or "numpy"
+    backend : {"rust", "numpy"}, default="rust"
         The fast kernels, or the reference that takes the same steps slowly.
-    n_threads : int or None
+    n_threads : int or None, default=None
         None is ``OMP_NUM_THREADS``, or else the cores that this process may use.
-    random_state : int, generator or None
+    random_state : int, Generator, RandomState or None, default=None
         One seed gives one map, bit for bit, on any number of threads.
-    verbose : bool
+    verbose : bool, default=False
         Show a progress bar.
 
     Attributes
     ----------
-    labels_ : array of shape (rows,)
-        ``predict`` of the training rows.
-    history_ : array of shape (epochs,)
-        The mean distance from the rows to their winners during each epoch.
+    codebook_ : ndarray of shape (units, features)
+        The weights, read-only. Units go row by row of the grid. A sparse map builds this array
+        when asked.
+    used_features_ : ndarray of shape (used features,)
+        The columns that have weights. In all others, every unit is zero.
+    used_codebook_ : ndarray of shape (units, used features)
+        ``codebook_[:, used_features_]``, without building ``codebook_``.
+    shape_ : (int, int)
+        The rows and columns of the fitted map.
     grid_ : sparsom.grid.Grid
         The geometry of the fitted map.
+    positions_ : ndarray of shape (units, 2)
+        The ``(x, y)`` of each unit.
+    labels_ : ndarray of shape (rows,)
+        ``predict`` of the training rows; after ``partial_fit``, of the last chunk.
+    history_ : ndarray of shape (epochs,)
+        The mean distance from the rows to their winners during each epoch. Each later
+        ``partial_fit`` adds one entry.
     n_rows_seen_ : int
-        The rows that ``fit`` and ``partial_fit`` have been given.
-    unseen_features_ : array
+        The rows that ``fit`` and ``partial_fit`` have been given. ``from_codebook`` sets it to
+        10 rows a unit, as a prior for ``partial_fit``.
+    memory_ : ndarray of shape (units,)
+        How many rows each unit's weights count as, when ``partial_fit`` adds more.
+    unseen_features_ : ndarray of int
         The columns that were missing in every row so far.
-    blank_rows_ : array
+    blank_rows_ : ndarray of int
         The training rows that have no value, or under the cosine only zeros. Their label is 0,
         but they train nothing, and hits, summaries and scores leave them out.
-    memory_ : array of shape (units,)
-        How many rows each unit's weights count as, when ``partial_fit`` adds more.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
+    feature_names_in_ : ndarray of shape (features,)
+        Their names. Only after a data frame whose column names are all text.
+    column_keys_ : list of str
+        Their names, as text. Only after a data frame with other names, such as integers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import SOM
+    >>> X = load_iris().data
+    >>> som = SOM((4, 5), random_state=0).fit(X)
+    >>> som.codebook_.shape
+    (20, 4)
+    >>> som.predict(X).shape
+    (150,)
+    >>> som.u_matrix().shape
+    (4, 5)
     """
 
     @classmethod
     def from_codebook(cls, codebook: Data, shape: tuple[int, int], **parameters: Any) -> Self:
-        """A fitted map with these weights: one row for each unit, row by row of the grid."""
+        """A fitted map with these weights.
+
+        Its ``labels_`` and ``history_`` are empty, so ``hits`` and ``summarize`` need ``X``.
+
+        Parameters
+        ----------
+        codebook : {array-like, sparse matrix} of shape (units, features)
+            One row for each unit, row by row of the grid. An array of shape
+            ``(*shape, features)`` serves too. Under the cosine, units are scaled to length 1.
+        shape : (int, int)
+            The rows and columns of the grid.
+        **parameters
+            Other parameters of :class:`SOM`, such as ``grid`` and ``metric``.
+
+        Returns
+        -------
+        som : SOM
+            The map.
+        """
         som = cls(check.grid_shape(shape), **parameters)
         som.grid_ = grid = som._make_grid()
         som._make_plan(grid)
@@ -127,7 +179,22 @@ class SOM(FittedMap, MapSettings):
     ) -> Self:
         """Train a new map. Until that has succeeded, an earlier one stays as it is.
 
-        After each epoch, ``callback`` gets its number, from 1, and a copy of the map so far.
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value. Dask arrays and arrays on disk are read
+            in blocks.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+        callback : callable, default=None
+            After each epoch, it gets the epoch's number, from 1, and a copy of the map so far.
+
+        Returns
+        -------
+        self : SOM
+            The fitted map.
         """
         with revising(self) as som:
             source, metric = som._training_source(X, reset=True), metric_named(som.metric)
@@ -186,7 +253,22 @@ class SOM(FittedMap, MapSettings):
     def partial_fit(self, X: Data, y: Any = None, sample_weight: Data = None) -> Self:
         """Fit the first chunk of a stream, or continue the map with the next one.
 
-        ``labels_`` then belongs to this chunk, and ``history_`` gains one entry.
+        ``labels_`` then belongs to this chunk. The first call is a ``fit``, and each later one
+        adds one entry to ``history_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The chunk. NaN is a missing value.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        self : SOM
+            The fitted map.
         """
         if "_codebook" not in vars(self):
             return self.fit(X, sample_weight=sample_weight)

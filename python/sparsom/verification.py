@@ -30,6 +30,42 @@ _ROWS_ASKED, _UNITS_ASKED = 300, 5
 
 @dataclass(frozen=True)
 class Verification:
+    """What :func:`verify` found. ``print`` gives it as a short report.
+
+    Attributes
+    ----------
+    passed : bool
+        Whether ``largest_difference`` is within ``tolerance``, and no winner or distance is wrong.
+    simd : str
+        The instruction set that the Rust kernels used.
+    rows : int
+        How many rows were used.
+    tolerance : float
+        The largest difference allowed: 2e-5 in float32, and 1e-11 in float64.
+    largest_difference : float
+        Between the two back ends' weights or sums, as a share of the largest of them.
+    winners_checked : int
+        How many winners were compared.
+    wrong_winners : int
+        Those that are farther than the reference's by more than rounding.
+    near_ties : int
+        Places where two units were as near as rounding can tell. They are no fault.
+    updates_checked : int
+        How many updates of the weights were compared.
+    distances_checked : int
+        How many distances were compared.
+    wrong_distances : int
+        Those that are off by more than their rounding allows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import SOM, verify
+    >>> result = verify(load_iris().data, SOM((3, 4), epochs=2, random_state=0))
+    >>> result.rows, result.wrong_winners, result.tolerance
+    (150, 0, 1e-11)
+    """
+
     passed: bool
     simd: str
     rows: int
@@ -37,7 +73,6 @@ class Verification:
     largest_difference: float
     winners_checked: int
     wrong_winners: int
-    #: Places where two units were as near as rounding can tell. They are no fault.
     near_ties: int
     updates_checked: int
     distances_checked: int
@@ -62,8 +97,30 @@ def verify(
 ) -> Verification:
     """Train a copy of ``estimator`` in Rust, use it, and repeat each step in the reference.
 
-    The default estimator is ``SOM()``. As the reference is slow, at most ``max_rows`` evenly
-    spread rows are used.
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (rows, features)
+        The rows to train on. With a ``Model``, any data that it can prepare.
+    estimator : estimator of sparsom, Model or None, default=None
+        The settings to check. None is ``SOM(random_state=0)``. Of a classifier, a regressor or a
+        detector, a plain ``SOM`` with the same settings is checked.
+    sample_weight : array-like of shape (rows,), default=None
+        How much each row counts. None counts all alike.
+    max_rows : int, default=2000
+        As the reference is slow, at most this many evenly spread rows are used.
+
+    Returns
+    -------
+    result : Verification
+        Whether the back ends agree, in ``passed``, and what was compared.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sparsom import SOM, verify
+    >>> result = verify(load_iris().data, SOM((3, 4), epochs=2, random_state=0))
+    >>> result.passed
+    True
     """
     if hasattr(estimator, "prepare"):  # a Model
         X, estimator = estimator.prepare(X), estimator.estimator

@@ -140,24 +140,79 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
     def fit_predict(
         self, X: Data, y: Any = None, sample_weight: Data = None, **arguments: Any
     ) -> Indices:
-        """Fit, and return ``labels_``."""
+        """Fit, and return ``labels_``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            The training rows. NaN is a missing value.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+        **arguments
+            Other keywords of ``fit``.
+
+        Returns
+        -------
+        labels : ndarray of shape (rows,)
+            The index of each row's nearest unit.
+        """
         self.fit(X, sample_weight=sample_weight, **arguments)
         return self.labels_
 
     def predict(self, X: Data) -> Indices:
-        """Each row's winner: the index of its nearest unit."""
+        """Find each row's winner.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        units : ndarray of shape (rows,)
+            The index of each row's nearest unit. A row with no value, or under the cosine only
+            zeros, is blank and gets 0.
+        """
         source, codebook = self._searching(X)
         return joined(source.map(codebook.winners))
 
     def kneighbors(self, X: Data, n_neighbors: int = 5) -> tuple[Array, Indices]:
-        """``(distances, units)`` of each row's nearest units, nearest first."""
+        """Find each row's nearest units.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+        n_neighbors : int, default=5
+            How many to find. At most the number of units.
+
+        Returns
+        -------
+        distances : ndarray of shape (rows, n_neighbors)
+            The distances to them, nearest first.
+        units : ndarray of shape (rows, n_neighbors)
+            Their indices, in the same order.
+        """
         source, codebook = self._searching(X)
         count = check.count("n_neighbors", n_neighbors, codebook.n_units)
         distances, units = codebook.nearest_in(source, count)
         return distances.astype(codebook.dtype), units
 
     def transform(self, X: Data) -> Array:
-        """The distance from every row to every unit, ``(rows, units)``."""
+        """The distance from every row to every unit. A result too large for memory is refused.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        distances : ndarray of shape (rows, units)
+            Euclidean distances, or under the cosine, 1 minus the cosine.
+        """
         source, codebook = self._searching(X)
         require_memory(
             source.shape[0] * codebook.n_units * codebook.dtype.itemsize,
@@ -173,10 +228,38 @@ class NetworkEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveab
         return joined([distances for distances, _ in found]), joined([units for _, units in found])
 
     def quantization_error(self, X: Data, sample_weight: Data = None) -> float:
-        """The mean distance from the rows to their winners."""
+        """The mean distance from the rows to their winners.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        error : float
+            Lower is better. Blank rows are left out.
+        """
         distances = self._winners_and_distances(X)[0]
         return scores.mean_of_scored(distances, check_sample_weight(sample_weight, len(distances)))
 
     def score(self, X: Data, y: Any = None, sample_weight: Data = None) -> float:
-        """Minus the quantization error, so that higher is better."""
+        """Minus the quantization error, so that higher is better.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+        y : ignored
+            Accepted for scikit-learn's pipelines.
+        sample_weight : array-like of shape (rows,), default=None
+            How much each row counts. None counts all alike.
+
+        Returns
+        -------
+        score : float
+            ``-quantization_error(X, sample_weight)``.
+        """
         return -self.quantization_error(X, sample_weight)

@@ -40,6 +40,16 @@ class FittedMap(NetworkEstimator):
         """The share of rows whose two nearest units are not adjacent on the grid.
 
         Where units tie for second place, one that is adjacent counts.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        error : float
+            From 0 to 1. Blank rows are left out.
         """
         source, codebook = self._searching(X)
         errors = source.map(partial(scores.topographic_errors, codebook, self.grid_))
@@ -58,12 +68,34 @@ class FittedMap(NetworkEstimator):
         return units
 
     def project(self, X: Data) -> Array:
-        """The ``(x, y)`` on the map of each row's winner, ``(rows, 2)``."""
+        """Place each row at its winner on the map.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        positions : ndarray of shape (rows, 2)
+            The ``(x, y)`` of each row's winner, as in ``positions_``.
+        """
         units = self.predict(X)
         return self.grid_.positions(units)
 
     def embed(self, X: Data) -> Array:
-        """An ``(x, y)`` for each row: in its winner's cell, toward the neighbours it resembles."""
+        """Place each row in its winner's cell, toward the neighbours that it resembles.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        positions : ndarray of shape (rows, 2)
+            An ``(x, y)`` for each row, on the axes of ``positions_``.
+        """
         return self._embedded(X)[2]
 
     def _embedded(self, X: Data) -> list[Array]:
@@ -73,32 +105,70 @@ class FittedMap(NetworkEstimator):
         return [joined(list(parts)) for parts in zip(*found, strict=True)]
 
     def hits(self, X: Data = None) -> Array:
-        """How many rows each unit wins, in the map's shape. Without ``X``, the training rows."""
+        """How many rows each unit wins.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features), default=None
+            None takes the rows of ``labels_``: the training rows, or a stream's last chunk.
+
+        Returns
+        -------
+        hits : ndarray of int, of shape ``shape_``
+            The counts. They leave out blank rows, and ignore ``sample_weight``.
+        """
         units = self._counted_units(X)
         return np.bincount(units[units >= 0], minlength=self.grid_.n_units).reshape(self.shape_)
 
     def summarize(self, values: Data, X: Data = None, statistic: str | None = None) -> Array:
-        """Sum up, for each unit, one value per row of ``X`` (or per training row).
+        """Sum up, for each unit, the values of the rows that it wins.
 
-        ``statistic`` is "mean" (the default for numbers), "median", "min", "max", "sum", "std" or
-        "majority" (the default for anything else). Missing values are left out. The result has
-        the map's shape, with NaN for an empty unit, or None for an empty unit's majority.
-        Values in several columns give it one more axis.
+        Parameters
+        ----------
+        values : {array-like, sparse matrix} of shape (rows,) or (rows, columns)
+            A value for each row of ``X``, in one or more columns. Missing values are left out.
+        X : {array-like, sparse matrix} of shape (rows, features), default=None
+            None takes the rows of ``labels_``: the training rows, or a stream's last chunk.
+        statistic : str or None, default=None
+            "mean", "median", "min", "max", "sum", "std" or "majority". None is the mean of
+            numbers, and the majority of anything else.
+
+        Returns
+        -------
+        summary : ndarray of shape ``shape_``
+            NaN for an empty unit, or None for an empty unit's majority. Values in several columns
+            give it one more axis.
         """
         units = self._counted_units(X)
         summary = summaries.summarize(units, self.grid_.n_units, values, statistic)
         return summary.reshape(self.shape_ + summary.shape[1:])
 
     def u_matrix(self) -> Array:
-        """Each unit's mean distance to its neighbours on the grid, in the map's shape."""
+        """Each unit's mean distance to its neighbours on the grid.
+
+        Returns
+        -------
+        distances : ndarray of shape ``shape_``
+            The mean over up to 4 neighbours on a rect grid, and up to 6 on a hex grid.
+        """
         return summaries.u_matrix(self._fitted(), self.grid_).reshape(self.shape_)
 
     def cluster(self, n_clusters: int | str = "auto") -> Indices:
-        """Each unit's cluster, numbered from the largest. ``cluster()[predict(X)]`` labels rows.
+        """Group the units into clusters. ``cluster()[predict(X)]`` labels rows.
 
-        Clusters follow the training rows, and each has some. "auto" takes the clearest count up
-        to 40. A cluster need not be connected on the grid. Blank rows belong to none, though
-        ``predict`` puts them at unit 0.
+        Clusters follow the training rows, and each has some. A cluster need not be connected on
+        the grid. Blank rows belong to none, though ``predict`` puts them at unit 0.
+
+        Parameters
+        ----------
+        n_clusters : int or "auto", default="auto"
+            At most the number of units. "auto" takes the clearest count up to 40. If too few units
+            have rows, there are fewer clusters, and a warning.
+
+        Returns
+        -------
+        clusters : ndarray of shape (units,)
+            Each unit's cluster, numbered from the largest, which is 0.
         """
         is_auto = isinstance(n_clusters, str) and n_clusters == "auto"
         count = 1 if is_auto else check.count("n_clusters", n_clusters, self._fitted().n_units)
@@ -122,7 +192,19 @@ class FittedMap(NetworkEstimator):
         return clusters.Clustering(codebook, self._ties, rows, most), pools
 
     def impute(self, X: Data) -> Data:
-        """A copy of ``X`` with each NaN filled from the nearest units, but in unseen columns."""
+        """Fill each NaN from the row's nearest units.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (rows, features)
+            Rows with the columns that ``fit`` saw.
+
+        Returns
+        -------
+        filled : {ndarray, sparse array, DataFrame} of shape (rows, features)
+            A copy of ``X``: a pandas frame for a pandas frame, a CSR array for sparse data, and
+            else an array. Gaps in the columns ``unseen_features_`` stay.
+        """
         matrix = self._check(X)
         filled = imputation.impute(self._fitted(), matrix, self.unseen_features_, self.memory_)
         if hasattr(X, "iloc"):
