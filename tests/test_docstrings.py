@@ -16,6 +16,7 @@ import pytest
 import sparsom
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_iris
+from sklearn.pipeline import make_pipeline
 from sparsom import SOM, SOMClassifier, SOMOutlierDetector, SOMRegressor, features
 from sparsom.grid import Grid
 from sparsom.verification import Verification
@@ -158,3 +159,22 @@ def test_estimators_work_without_docstrings():
     )
     helper = import_module("sparsom._estimators.docstrings").__file__
     assert subprocess.check_output([sys.executable, "-BOO", "-c", code, helper]).strip() == b"None"
+
+
+def captions(html):
+    return re.findall(r'class="caption">(.*?)<', html)
+
+
+@pytest.mark.parametrize("cls", MAPS)
+def test_a_notebook_shows_the_shape_of_a_fitted_map(cls):
+    estimator = cls(epochs=2, random_state=0)
+    assert captions(estimator._repr_html_()) == []
+    shown = estimator.fit(X, Y)._repr_mimebundle_()
+    assert shown["text/plain"] == f"{cls.__name__}(epochs=2, random_state=0)"
+    assert captions(shown["text/html"]) == ["7 x 8 rect grid"]
+    assert captions(make_pipeline(estimator)._repr_html_()) == ["7 x 8 rect grid"]
+
+
+def test_a_notebook_shows_the_grid_that_was_fitted_and_not_later_settings():
+    som = SOM((2, 3), grid="hex", toroidal=True, epochs=2, random_state=0).fit(X)
+    assert captions(som.set_params(shape=(5, 5), grid="rect")._repr_html_()) == ["2 x 3 hex torus"]

@@ -70,6 +70,17 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
+    def _sk_visual_block_(self) -> Any:
+        """scikit-learn's box in a notebook, with the fitted grid under the name."""
+        # This is private. Should it move, scikit-learn catches the error and draws its plain box.
+        from sklearn.utils._repr_html.estimator import _VisualBlock
+
+        grid = getattr(getattr(self, "som_", self), "grid_", None)
+        name, caption = type(self).__name__, None if grid is None else _caption(grid)
+        return _VisualBlock(
+            "single", self, names=name, name_details=str(self), name_caption=caption
+        )
+
     def _map_parameters(self) -> dict[str, Any]:
         """Those that a ``SOM`` takes."""
         return {name: getattr(self, name) for name in MapSettings._get_param_names()}
@@ -123,3 +134,8 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
             check.flag("shuffle", self.shuffle),
             check.flag("leave_one_out", self.leave_one_out),
         )
+
+
+def _caption(grid: Grid) -> str:
+    kind = "hex" if grid.hexagonal else "rect"
+    return f"{grid.rows} x {grid.cols} {kind} {'torus' if grid.toroidal else 'grid'}"
