@@ -11,10 +11,11 @@ from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 import sparsom
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sparsom import SOM, SOMClassifier, SOMOutlierDetector, SOMRegressor, features
@@ -178,3 +179,30 @@ def test_a_notebook_shows_the_shape_of_a_fitted_map(cls):
 def test_a_notebook_shows_the_grid_that_was_fitted_and_not_later_settings():
     som = SOM((2, 3), grid="hex", toroidal=True, epochs=2, random_state=0).fit(X)
     assert captions(som.set_params(shape=(5, 5), grid="rect")._repr_html_()) == ["2 x 3 hex torus"]
+
+
+@pytest.mark.parametrize("cls", MAPS)
+@pytest.mark.parametrize(
+    ("sides", "keywords", "advice"),
+    [
+        ((10,), {}, "((10, 10))."),
+        ((10, 12), {}, "((10, 12))."),
+        ((np.int64(10), np.int64(12)), {}, "((10, 12))."),
+        ((10, 12, 4), {"sigma": 1.0}, "((10, 12)). The number of features comes from X."),
+    ],
+)
+def test_sides_given_one_by_one_are_answered_with_what_to_write(cls, sides, keywords, advice):
+    with pytest.raises(TypeError, match=re.escape(f"write {cls.__name__}{advice}") + "$"):
+        cls(*sides, **keywords)
+
+
+@pytest.mark.parametrize("cls", MAPS)
+def test_the_constructors_stay_as_scikit_learn_expects(cls):
+    shape, *others = parameters(cls).values()
+    assert (shape.name, shape.kind) == ("shape", shape.POSITIONAL_OR_KEYWORD)
+    assert {one.kind for one in others} == {shape.KEYWORD_ONLY}
+    defaults = {one.name: one.default for one in others}
+    assert clone(cls((2, 3))).get_params() == defaults | {"shape": (2, 3)}
+    unchecked = clone(cls(shape=10))
+    with pytest.raises(ValueError, match=r"shape must be 'auto' or \(rows, cols\)"):
+        unchecked.fit(X, Y)

@@ -21,6 +21,7 @@ from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
 from sparsom._estimators.docstrings import documents_parameters_of
 from sparsom._estimators.predictor import Predictor, read_out
+from sparsom._estimators.settings import shape_as_one_pair
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
@@ -79,6 +80,7 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     _readout: Readout | None = None
     _calibration: Calibration | None = None
 
+    @shape_as_one_pair
     def __init__(
         self,
         shape: tuple[int, int] | str = "auto",
@@ -106,7 +108,7 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
         verbose: bool = False,
     ) -> None:
         super().__init__(
-            shape,
+            shape=shape,
             supervision=supervision,
             algorithm=algorithm,
             epochs=epochs,

@@ -16,7 +16,7 @@ from sparsom._data.training_set import TrainingSet
 from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
 from sparsom._estimators.docstrings import documents_parameters_of
-from sparsom._estimators.settings import MapSettings
+from sparsom._estimators.settings import MapSettings, shape_as_one_pair
 from sparsom._estimators.storage import Saveable
 from sparsom._support.arithmetic import joined
 from sparsom._types import Array, Data
@@ -71,6 +71,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
     #: The mean of each group.
     _codebook: Codebook
 
+    @shape_as_one_pair
     def __init__(
         self,
         shape: tuple[int, int] | str = "auto",
@@ -97,7 +98,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
         verbose: bool = False,
     ) -> None:
         super().__init__(
-            shape,
+            shape=shape,
             algorithm=algorithm,
             epochs=epochs,
             radius=radius,

@@ -18,7 +18,7 @@ from sparsom._backends.seam import Backend
 from sparsom._codebook.codebook import Codebook
 from sparsom._data.sources import Source, check_source, unchanged
 from sparsom._data.training_set import TrainingSet
-from sparsom._estimators.settings import MapSettings
+from sparsom._estimators.settings import MapSettings, shape_as_one_pair
 from sparsom._estimators.storage import Saveable
 from sparsom._estimators.supervised_map import SupervisedMap, in_own_columns, train_supervised
 from sparsom._support import parameters as check
@@ -40,6 +40,7 @@ _MOST_THREADS = 4
 class Predictor(Saveable, MapSettings):
     som_: SOM
 
+    @shape_as_one_pair
     def __init__(
         self,
         shape: tuple[int, int] | str = "auto",
@@ -66,7 +67,7 @@ class Predictor(Saveable, MapSettings):
         verbose: bool = False,
     ) -> None:
         super().__init__(
-            shape,
+            shape=shape,
             algorithm=algorithm,
             epochs=epochs,
             radius=radius,

@@ -1,5 +1,9 @@
 """The parameters of a map, and what they mean for training."""
 
+from collections.abc import Callable
+from functools import wraps
+from itertools import takewhile
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,7 +23,25 @@ END_RADIUS = 1.5
 OWN_ROWS_RADIUS = Schedule(0.5, 0.5)
 
 
+def shape_as_one_pair[**Arguments](init: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Make a constructor answer ``SOM(10, 10)``, as other libraries have it, with what to write.
+
+    Keywords are left for ``fit`` to check, as ``clone`` and scikit-learn's searches expect.
+    """
+
+    @wraps(init)
+    def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> None:
+        if sides := list(takewhile(lambda side: isinstance(side, Integral), args[1:])):
+            name, (rows, cols) = type(args[0]).__name__, (sides * 2)[:2]
+            rest = " The number of features comes from X." if len(sides) > 2 else ""
+            raise TypeError(f"The shape is one pair: write {name}(({rows}, {cols})).{rest}")
+        init(*args, **keywords)
+
+    return checked
+
+
 class MapSettings(BaseEstimator):  # type: ignore[misc]
+    @shape_as_one_pair
     def __init__(
         self,
         shape: tuple[int, int] | str = "auto",
