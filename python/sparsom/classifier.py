@@ -37,7 +37,7 @@ FEWEST_ROWS_PER_CLASS = 5
 class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
     """A map on which classes get units of their own, and a readout with calibrated probabilities.
 
-    It takes all the parameters of :class:`SOM`, and adds ``supervision`` and ``class_weight``.
+    It takes all the parameters of ``SOM``, and adds ``supervision`` and ``class_weight``.
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ __all__ = ["ClassFeatures", "ClusterProfile", "Feature", "class_features", "desc
 
 
 class ClusterProfile(NamedTuple):
-    """What :func:`describe_clusters` says of one cluster.
+    """What ``describe_clusters`` says of one cluster.
 
     Attributes
     ----------
@@ -26,7 +26,7 @@ class ClusterProfile(NamedTuple):
     size : int
         The number of its rows.
     high : list of Feature
-        The ``positive`` features of :func:`class_features`.
+        The ``positive`` features of ``class_features``.
     low : list of Feature
         The ``negative`` ones.
     medians : dict
@@ -110,7 +110,7 @@ def describe_clusters(
     n_features : int, default=10
         The most high columns, and the most low ones, to list for a label.
     by : {"auto", "presence", "mean"}, default="auto"
-        As for :func:`class_features`.
+        As for ``class_features``.
 
     Returns
     -------

@@ -28,7 +28,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
     """Trains a map, and flags the rows that are far from most of the rows on it.
 
     A training row scores about as it would if it were new, so one threshold serves both.
-    It takes all the parameters of :class:`SOM`, and adds ``contamination``.
+    It takes all the parameters of ``SOM``, and adds ``contamination``.
 
     Parameters
     ----------

@@ -60,11 +60,11 @@ class RankSOM(NetworkEstimator, ClusterMixin, BaseEstimator):  # type: ignore[mi
     shuffle : bool, default=True
         Show the rows in a new random order every epoch.
     backend : {"rust", "numpy"}, default="rust"
-        As for :class:`SOM`.
+        As for ``SOM``.
     n_threads : int or None, default=None
-        As for :class:`SOM`.
+        As for ``SOM``.
     random_state : int, Generator, RandomState or None, default=None
-        As for :class:`SOM`.
+        As for ``SOM``.
     verbose : bool, default=False
         Show a progress bar.
 

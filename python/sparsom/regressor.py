@@ -22,7 +22,7 @@ from sparsom.som import SOM
 class SOMRegressor(MultiOutputMixin, RegressorMixin, Predictor):  # type: ignore[misc]
     """A map that one or several numbers help to train, and a readout that predicts them.
 
-    It takes all the parameters of :class:`SOM`, and adds ``supervision``.
+    It takes all the parameters of ``SOM``, and adds ``supervision``.
 
     Parameters
     ----------

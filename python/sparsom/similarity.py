@@ -33,16 +33,16 @@ class MinSimilarity(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Saveable,
     levels : int, sequence of float or None, default=None
         Round the non-zeros to this many fitted levels, or to these.
     backend : {"rust", "numpy"}, default="rust"
-        As for :class:`SOM`.
+        As for ``SOM``.
     n_threads : int or None, default=None
-        As for :class:`SOM`.
+        As for ``SOM``.
 
     Attributes
     ----------
     training_rows_ : sparse array of shape (training rows, used features)
         The training data, in the columns ``used_features_``. A saved model contains it.
     used_features_ : ndarray of shape (used features,)
-        The columns in which a training row is not zero.
+        The columns that are kept. In all others, every training row is zero.
     levels_ : ndarray or None
         The levels in use.
     n_features_in_ : int

@@ -146,7 +146,7 @@ class SOM(FittedMap, MapSettings):
         shape : (int, int)
             The rows and columns of the grid.
         **parameters
-            Other parameters of :class:`SOM`, such as ``grid`` and ``metric``.
+            Other parameters of ``SOM``, such as ``grid`` and ``metric``.
 
         Returns
         -------

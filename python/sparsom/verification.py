@@ -30,7 +30,7 @@ _ROWS_ASKED, _UNITS_ASKED = 300, 5
 
 @dataclass(frozen=True)
 class Verification:
-    """What :func:`verify` found. ``print`` gives it as a short report.
+    """What ``verify`` found. ``print`` gives it as a short report.
 
     Attributes
     ----------

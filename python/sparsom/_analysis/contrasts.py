@@ -49,7 +49,7 @@ class Feature(NamedTuple):
 
 
 class ClassFeatures(NamedTuple):
-    """What :func:`sparsom.class_features` says of one class.
+    """What ``sparsom.class_features`` says of one class.
 
     Attributes
     ----------
