@@ -133,3 +133,16 @@ def test_stop_words_beside_an_embedding_are_remembered():
 def test_an_imported_map_claims_no_rows():
     export_map(sparsom.fit(TABLE, shape=(3, 4)), "map.cod")
     assert repr(import_map("map.cod")).startswith("Imported a 3 x 4 map of 2 features.")
+
+
+def test_a_nan_in_a_list_of_words_is_no_label():
+    labels, X = ["oak", "ash", np.nan] * 20, TABLE.to_numpy()
+    assert list(sparsom.class_features(X, labels)) == ["ash", "oak"]
+    model = sparsom.fit(X, shape=(2, 2))
+    assert set(model.summarize(labels).ravel()) <= {"ash", "oak", None}
+    assert model.clusters(X, 2, by=labels).columns[3:] == ["ash", "oak", "(missing)"]
+
+
+def test_weights_that_an_estimator_cannot_take_are_refused():
+    with pytest.raises(ValueError, match="takes no sample_weight"):
+        sparsom.verify(abs(TABLE), sparsom.MinSimilarity(), sample_weight=KINDS + 1)

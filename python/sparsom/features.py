@@ -11,6 +11,7 @@ from sparsom._data.columns import to_csr
 from sparsom._data.rows import to_dense
 from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
+from sparsom._support.labels import as_labels
 from sparsom._types import Array, Data, Indices, Matrix
 
 __all__ = ["ClassFeatures", "ClusterProfile", "Feature", "class_features", "describe_clusters"]
@@ -160,7 +161,7 @@ def _checked(
         )
     if names is not None and len(names) and isinstance(names[0], np.ndarray):
         names = np.fromiter(map(tuple, names), object)  # columns with several levels
-    classes, codes = label_codes(np.asarray(labels))
+    classes, codes = label_codes(as_labels(labels))
     return matrix, names, classes.tolist(), codes
 
 

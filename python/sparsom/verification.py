@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from sparsom._backends.checked_backend import CheckedBackend
 from sparsom._backends.choice import choose_backend
@@ -130,6 +131,8 @@ def verify(
     matrix, fit = matrix[picked], {} if weights is None else {"sample_weight": weights[picked]}
     if estimator is None or isinstance(estimator, MapSettings):
         estimator = SOM(**{"random_state": 0} if estimator is None else estimator._map_parameters())
+    if fit and not has_fit_parameter(estimator, "sample_weight"):
+        raise ValueError(f"A {type(estimator).__name__} takes no sample_weight.")
     checked = CheckedBackend(choose_backend("rust", estimator.n_threads))
     estimator = clone(estimator).set_params(backend=checked).fit(matrix, **fit)
     some = matrix[:: matrix.shape[0] // _ROWS_ASKED + 1]

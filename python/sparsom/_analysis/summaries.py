@@ -14,6 +14,7 @@ from sparsom._data.rows import to_dense
 from sparsom._data.validation import check_matrix, column_names
 from sparsom._support import parameters as check
 from sparsom._support.arithmetic import inverse, slices
+from sparsom._support.labels import as_labels
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.grid import Grid
@@ -89,7 +90,7 @@ def summarize(units: Indices, n_units: int, values: Data, statistic: str | None)
     if statistic is not None:
         check.choice("statistic", statistic, *groups.STATISTICS, "majority")
     is_frame = column_names(values) is not None
-    values = values if is_frame or sparse.issparse(values) else np.asarray(values)
+    values = values if is_frame or sparse.issparse(values) else as_labels(values)
     shape = values.shape
     if len(shape) not in (1, 2) or shape[0] != len(units) or 0 in shape[1:]:
         raise ValueError(

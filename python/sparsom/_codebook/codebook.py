@@ -60,7 +60,7 @@ class Codebook:
 
     @property
     def is_one_array(self) -> bool:
-        """Whether :meth:`in_all_columns` costs nothing."""
+        """Whether ``in_all_columns`` costs nothing."""
         return (
             isinstance(self.weights, DenseWeights) and self.weights.n_features == self.layout.width
         )

@@ -59,7 +59,7 @@ def _grids(grid: Grid, most_units: int) -> list[Grid]:
 
 
 def overview(weights: Weights, grid: Grid) -> tuple[Weights, Indices]:
-    """The weights on the last of :func:`overview_grids`, and each unit's place among them."""
+    """The weights on the last of ``overview_grids``, and each unit's place among them."""
     grids = overview_grids(grid)
     places: Indices = np.arange(grid.n_units)
     for finer, coarser in pairwise(grids):

@@ -113,7 +113,7 @@ class NativeRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Rows:
-    """A matrix from :func:`check_matrix`, in a codebook's precision and columns."""
+    """A matrix from ``check_matrix``, in a codebook's precision and columns."""
 
     matrix: Matrix
     #: Whether kernels visit only the non-zeros. It follows the data and not its container.

@@ -14,7 +14,7 @@ FLOAT32_INTEGERS = 2**24
 
 
 def check_data(estimator: Any, X: Data, *, reset: bool) -> Matrix:
-    """:func:`check_matrix`, and the estimator's record of the width and the feature names."""
+    """``check_matrix``, and the estimator's record of the width and the feature names."""
     matrix = check_matrix(X)
     check_names(estimator, X, matrix.shape[1], reset=reset)
     return matrix

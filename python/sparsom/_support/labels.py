@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from sparsom._types import Array
+from sparsom._types import Array, Data
+
+
+def as_labels(values: Data) -> Array:
+    """NumPy alone would turn a NaN in a list of strings into the label "nan"."""
+    labels = np.asarray(values)
+    is_listed_text = isinstance(values, list | tuple) and labels.dtype.kind == "U"
+    return np.array(values, dtype=object) if is_listed_text and "nan" in labels else labels
 
 
 def has_text(labels: Array) -> bool:

@@ -63,7 +63,7 @@ class Dataset:
     Attributes
     ----------
     X : array or sparse matrix of shape (rows, features)
-        From :func:`scan`, rows that stay on disk.
+        From ``scan``, rows that stay on disk.
     labels : array of shape (rows,)
         Numbers or text, with None where a row has no label.
     feature_names : array of shape (features,)
@@ -71,7 +71,7 @@ class Dataset:
     snippets : array of shape (rows,)
         The start of each document.
     recipe : dict
-        The options with which :func:`read` would treat another file in the same way.
+        The options with which ``read`` would treat another file in the same way.
     columns : polars.DataFrame
         A table's columns, whether they are features or not.
     texts : array of shape (rows,)
@@ -102,7 +102,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of :func:`read`. Each reader takes those that apply to it."""
+    """The keywords of ``read``. Each reader takes those that apply to it."""
 
     dtype: Any = None
     #: Without a ``dtype``, LIBSVM values are float32 unless that could merge integers.

@@ -48,7 +48,7 @@ def read(path: PathLike | Sequence[PathLike], format: str | None = None, **optio
     category : list of str
         Columns that become one feature for each of their values.
     mixed : bool
-        Choose the features as :func:`sparsom.fit` does: prose or categories too, and not only
+        Choose the features as ``sparsom.fit`` does: prose or categories too, and not only
         the numbers. Another file then needs this one's ``recipe`` to get the same features.
     feature_names
         Take these columns, in this order.
@@ -58,6 +58,8 @@ def read(path: PathLike | Sequence[PathLike], format: str | None = None, **optio
         Text files, CSV and workbooks. All but the encoding are detected.
     cofactor : float
         FCS: values become ``arcsinh(value / cofactor)``.
+    **options
+        The keywords above, or the ``recipe`` of another Dataset.
 
     Returns
     -------

@@ -8,7 +8,7 @@ from sparsom.io.reading import read
 
 
 def recipe_of(model: Any) -> dict[str, Any]:
-    """The options of :func:`read`. A bare estimator knows only its features."""
+    """The options of ``read``. A bare estimator knows only its features."""
     if hasattr(model, "recipe"):
         return dict(model.recipe)
     return {
@@ -26,11 +26,11 @@ def read_for(model: Any, path: PathLike, **options: Any) -> Dataset:
     model : Model, or a fitted estimator
     path : path
     **options
-        Those of :func:`read`, in place of the ones that the model remembers.
+        Those of ``read``, in place of the ones that the model remembers.
 
     Returns
     -------
     Dataset
-        ``X`` has the model's features, in the user's units. A :class:`sparsom.Model` scales them.
+        ``X`` has the model's features, in the user's units. A ``sparsom.Model`` scales them.
     """
     return read(path, **recipe_of(model) | options)

@@ -25,7 +25,7 @@ _BYTES_PER_VALUE = 4
 def scan(
     paths: PathLike | Sequence[PathLike], format: str | None = None, **options: Any
 ) -> Dataset:
-    """Like :func:`read`, but ``X`` is read block by block whenever it is needed.
+    """Like ``read``, but ``X`` is read block by block whenever it is needed.
 
     Parameters
     ----------
@@ -34,7 +34,7 @@ def scan(
     format : str, optional
         By default the suffix decides.
     **options
-        Those of :func:`read`, except ``transpose``.
+        Those of ``read``, except ``transpose``.
 
     Returns
     -------

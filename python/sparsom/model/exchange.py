@@ -61,7 +61,7 @@ def import_map(path: PathLike, **parameters: Any) -> SOM | Model:
     ----------
     path : path
     **parameters
-        Those of :class:`SOM` other than ``shape``. They supply what another program's file does
+        Those of ``SOM`` other than ``shape``. They supply what another program's file does
         not hold, such as ``metric``, and take precedence over what it does hold.
 
     Returns

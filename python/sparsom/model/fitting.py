@@ -56,7 +56,7 @@ def fit(data: Data, y: Data = None, *, sample_weight: Data = None, **options: An
     similarity : bool, neighbors : int
         For a rank network: cluster in similarity space, keeping so many similarities a row.
     **options
-        Others of :func:`sparsom.io.read`, and the parameters of the estimator. The seed is 0.
+        Others of ``sparsom.io.read``, and the parameters of the estimator. The seed is 0.
 
     Returns
     -------

@@ -43,17 +43,17 @@ _OWN_ATTRIBUTES = ("estimator", "recipe", "scaling", "similarity", "tally")
 class Model(Saveable):
     """How data is read and prepared, and the estimator that was fitted to it.
 
-    :func:`sparsom.fit` makes one. It has the methods and attributes of its estimator. Where those
+    ``sparsom.fit`` makes one. It has the methods and attributes of its estimator. Where those
     take ``X``, it takes a path, a data frame, an AnnData or a list of texts. A bare array is taken
-    as the features of :func:`sparsom.io.read_for`. Weights and filled gaps are in the user's
+    as the features of ``sparsom.io.read_for``. Weights and filled gaps are in the user's
     units. Distances are those between the scaled rows.
 
     Attributes
     ----------
     estimator : SOM, SOMClassifier, SOMRegressor, SOMOutlierDetector or RankSOM
-        It knows only scaled rows, such as :meth:`prepare` gives.
+        It knows only scaled rows, such as ``prepare`` gives.
     recipe : dict
-        The options with which :func:`sparsom.io.read` turns a file into the model's features.
+        The options with which ``sparsom.io.read`` turns a file into the model's features.
     scaling : (center, scale, depth)
         Features become ``(x - center) / scale``. Before that, rows of counts are brought to a
         total of ``depth`` and logged. What is None is left out.
@@ -121,7 +121,7 @@ class Model(Saveable):
         ----------
         data : path, data frame, AnnData, list of texts, or array
         **options
-            Those of :func:`sparsom.io.read`, in place of the ones that the model remembers.
+            Those of ``sparsom.io.read``, in place of the ones that the model remembers.
 
         Returns
         -------
@@ -239,7 +239,7 @@ class Model(Saveable):
         Parameters
         ----------
         levels : int or array, default=10
-            As for :meth:`RankSOM.quantized`.
+            As for ``RankSOM.quantized``.
 
         Returns
         -------
@@ -336,12 +336,12 @@ class Model(Saveable):
         return self
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
-        """:meth:`fit`, then ``predict`` of the same rows.
+        """``fit``, then ``predict`` of the same rows.
 
         Parameters
         ----------
         X, y, sample_weight
-            As for :meth:`fit`.
+            As for ``fit``.
 
         Returns
         -------
@@ -351,12 +351,12 @@ class Model(Saveable):
         return np.asarray(self.fit(data, y, sample_weight).predict(data))
 
     def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Data:
-        """:meth:`fit`, then ``transform`` of the same rows.
+        """``fit``, then ``transform`` of the same rows.
 
         Parameters
         ----------
         X, y, sample_weight
-            As for :meth:`fit`.
+            As for ``fit``.
 
         Returns
         -------

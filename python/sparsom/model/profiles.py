@@ -9,7 +9,7 @@ from sparsom._analysis import groups, naming
 from sparsom._analysis.summaries import label_codes, label_counts
 from sparsom._data.validation import check_matrix
 from sparsom._support.arithmetic import or_none
-from sparsom._support.labels import spelled
+from sparsom._support.labels import as_labels, spelled
 from sparsom._support.machine import require_memory
 from sparsom._types import Array, Data, Indices
 from sparsom.io.columns import find_column, listed
@@ -64,7 +64,7 @@ def _profiles(model: Model, data: Dataset, rows: Indices, count: int) -> list[tu
 
 
 def _counts(data: Dataset, by: Data, rows: Indices, count: int) -> list[tuple[str, Array]]:
-    values = column_of(data, by) if isinstance(by, str) else np.asarray(by)
+    values = column_of(data, by) if isinstance(by, str) else as_labels(by)
     if values.shape != rows.shape:
         raise ValueError(f"by needs a value for each of {len(rows):,} rows, not {values.shape}.")
     classes, codes = label_codes(values)

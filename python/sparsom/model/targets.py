@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score
 
 from sparsom._analysis.summaries import label_codes
 from sparsom._data.validation import check_sample_weight
-from sparsom._support.labels import has_text, spelled
+from sparsom._support.labels import as_labels, has_text, spelled
 from sparsom._types import Array, Data
 from sparsom.io.dataset import Dataset
 from sparsom.regressor import SOMRegressor
@@ -32,7 +32,7 @@ def targets_of(estimator: Any, data: Dataset) -> Array:
 
 def supervised_score(estimator: Any, X: Data, targets: Data, sample_weight: Data = None) -> float:
     """Accuracy or R², over the rows that have a target."""
-    true, weights = np.asarray(targets), check_sample_weight(sample_weight, len(targets))
+    true, weights = as_labels(targets), check_sample_weight(sample_weight, len(targets))
     found = np.asarray(estimator.predict(X))
     if len(true) != len(found):
         raise ValueError(f"y has {len(true):,} rows, but X has {len(found):,}.")
