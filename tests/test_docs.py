@@ -1,4 +1,8 @@
-"""Runs each page's Python blocks and sparsom commands, in order, in an empty folder."""
+"""Runs each page's Python blocks and sparsom commands, in order, in an empty folder.
+
+``saved/examples-0.1.0`` has those of the first release's pages, unchanged, as programs that
+followed them must keep working.
+"""
 
 import re
 import shlex
@@ -12,12 +16,13 @@ from sparsom.cli import main
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES += sorted((ROOT / "tests/saved/examples-0.1.0").glob("*.md"))
 
 
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if EXAMPLE.search(page.read_text("utf-8"))],
-    ids=lambda page: page.name,
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
