@@ -18,12 +18,13 @@ from numpy.testing import assert_allclose
 from playwright.sync_api import expect, sync_playwright
 from samples import birds, papers
 from scipy import sparse
+from sklearn.datasets import load_wine
 from sparsom import SOM, plot
 from sparsom.cli import main
 from sparsom.plot._explorer import limits
 
 HOSTILE = ["</script>", "<!--", "<img src=x onerror=alert(1)>", "$x_1$", "\"'&amp; é ${data}"]
-BIRDS = birds()
+BIRDS, WINE = birds(), load_wine().data
 TEXTS = {
     "a": "The space shuttle flew.",
     "b": "A shuttle bus to outer SPACE",
@@ -283,6 +284,29 @@ def test_report_says_what_it_holds_and_can_leave_texts_out(visit, tmp_path, caps
     assert list(table(page))[6:] == ["year", "pages", "field"]
 
 
+SENTENCE = "Patient said he drinks every single night"
+
+
+@pytest.mark.parametrize(
+    "comments",
+    [
+        [f"{SENTENCE} {row}" for row in range(240)],
+        [SENTENCE] + [None] * 239,
+        [SENTENCE, "He has not had a drink since May"] * 120,
+        [SENTENCE] + [f"ok{row}" for row in range(239)],
+        [SENTENCE] + [f"https://example.org/{'page/' * 5}{row}" for row in range(239)],
+        ["患者说他每天晚上都喝很多酒", "无"] * 120,
+    ],
+    ids=["short", "rare", "repeated", "among codes", "among longer links", "without spaces"],
+)
+def test_no_sentence_stays_when_texts_are_left_out(bird_model, comments):
+    given = {"columns": BIRDS[["island"]].assign(comment=comments), "labels": comments}
+    start = "the columns 'bill_mm', 'wing_mm', 'mass_g', 'island'"
+    whole = plot.explore(bird_model, BIRDS, **given)
+    assert f"{start}, 'comment', 'Labels'." in whole.contents
+    assert f"{start}." in plot.explore(bird_model, BIRDS, **given, include_texts=False).contents
+
+
 def test_past_its_limits_the_page_says_so(visit, monkeypatch):
     monkeypatch.setattr(limits, "MOST_ROWS", 50)
     monkeypatch.setattr(limits, "MOST_CHARACTERS", 1000)
@@ -342,6 +366,10 @@ def test_only_the_pictures_need_matplotlib():
     script = """
 import sys
 sys.modules["matplotlib"] = None
+from sklearn.datasets import load_wine
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sparsom import SOM, plot
 som = SOM.from_codebook([[0.0], [1.0]], (1, 2))
 print(plot.explore(som, [[0.0]]).html[:15])

@@ -6,14 +6,15 @@ import numpy as np
 import polars
 
 from sparsom._types import Array
+from sparsom.io.features.kinds import Kind, kind_of
 from sparsom.plot._explorer.document import Strings
 
 Column = dict[str, Any]
 
 #: With more values than this, or if most of them differ, a column is text and not categories.
 _MOST_CATEGORIES = 2000
-#: Texts that are longer than this on average are prose.
-_LONGEST_NAME = 60
+#: Sentences are looked for among this many of the longest values.
+_LONGEST_VALUES = 10
 
 
 def of_numbers(name: str, values: Array, is_large: bool, kind: str = "number") -> Column:
@@ -50,12 +51,18 @@ def of_series(series: polars.Series, is_large: bool) -> Column | None:
         )
     text = series.dt.to_string() if dtype == polars.Duration else series.cast(polars.String)
     levels = text.drop_nulls().unique().sort()
-    if len(levels) > min(_MOST_CATEGORIES, max(len(text) // 2, 20)) or _is_prose(levels):
-        texts = Strings(text.fill_null("").to_list())
-        return {"name": name, "kind": "text", "texts": texts, "isProse": _is_prose(levels)}
+    is_varied = len(levels) > min(_MOST_CATEGORIES, max(len(text) // 2, 20))
+    if is_varied or kind_of(text) in (Kind.PROSE, Kind.OTHER):
+        return {"name": name, "kind": "text", "texts": Strings(text.fill_null("").to_list())}
     codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int32).fill_null(-1)
     return of_categories(name, levels.to_list(), codes.to_numpy())
 
 
-def _is_prose(texts: polars.Series) -> bool:
-    return bool(texts.str.len_chars().sum() > _LONGEST_NAME * len(texts))
+def has_prose(column: Column) -> bool:
+    """Whether any value is a sentence, however rare it is or however often it repeats."""
+    values = column["texts"].values if column["kind"] == "text" else column.get("levels", [])
+    texts = polars.Series(column["name"], values, polars.String).unique(maintain_order=True)
+    # Some scripts have no spaces, and some long values have no words.
+    lengths = texts.str.count_matches(r"\s"), texts.str.count_matches(r"[^\x00-\x7f]")
+    longest = (at for own in lengths for at in own.arg_sort(descending=True)[:_LONGEST_VALUES])
+    return any(kind_of(texts[at : at + 1]) is Kind.PROSE for at in longest)

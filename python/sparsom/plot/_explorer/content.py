@@ -63,7 +63,7 @@ def page_content(
     kept = limits.rows_kept(n_rows, len(profiled) + frame.width, oddness)
     shown = _columns(subject, X, given, about, profiled, frame, kept, n_rows)
     if not include_texts:
-        shown = [column for column in shown if not column.get("isProse")]
+        shown = [column for column in shown if not columns.has_prose(column)]
     row_names = subject.row_names(X) if given.row_names is None else given.row_names
     texts = _texts(subject, X, given, about, kept) if include_texts else None
     offsets = np.where(units[kept, None] >= 0, positions[kept] - grid.positions(units[kept]), 0)
