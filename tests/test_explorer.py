@@ -19,6 +19,9 @@ from playwright.sync_api import expect, sync_playwright
 from samples import birds, papers
 from scipy import sparse
 from sklearn.datasets import load_wine
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 from sparsom import SOM, plot
 from sparsom.cli import main
 from sparsom.plot._explorer import limits
@@ -177,6 +180,51 @@ def test_a_row_with_its_columns_and_those_most_like_it(visit, bird_model):
     expect(page.locator("#row")).to_contain_text(f"bill_mm{BIRDS.bill_mm[7]:g}")
     nearest = np.argsort(np.square(rows - rows[7]).sum(axis=1))[1:9]
     assert listed(page, "#row") == [f"row {row + 1}" for row in nearest]
+
+
+def most_like(page, row):
+    page.goto(f"{page.url.partition('#')[0]}#row={row}")
+    expect(page.locator("#row li")).to_have_count(8)
+    return [int(name.removeprefix("row ")) for name in listed(page, "#row")]
+
+
+def nearest_to(row, rows):
+    return np.argsort(np.square(rows - rows[row]).sum(axis=1))[1:9]
+
+
+@pytest.mark.parametrize("names", [None, list("abcdefghijklm")])
+def test_a_model_weighs_its_columns_whatever_their_names(visit, names):
+    model = sparsom.fit(WINE)
+    page = visit(plot.explore(model, WINE, feature_names=names))
+    assert most_like(page, 7) == (nearest_to(7, model.prepare(WINE)) + 1).tolist()
+
+
+def test_a_category_in_numbers_is_either_the_same_or_not(visit):
+    frame = BIRDS[["bill_mm", "wing_mm"]].assign(site=np.arange(240) % 40 * 100)
+    model = sparsom.fit(frame, category=["site"], mixed=True)
+    page = visit(plot.explore(model, frame))
+    assert most_like(page, 7) == (nearest_to(7, model.prepare(frame)) + 1).tolist()
+
+
+@pytest.mark.parametrize(
+    "steps", [[StandardScaler()], [MinMaxScaler()], [RobustScaler(), SimpleImputer()]]
+)
+def test_a_pipeline_weighs_its_columns_as_its_scaler_does(visit, steps):
+    pipeline = make_pipeline(*steps, SOM((4, 5), random_state=0)).fit(WINE)
+    page = visit(plot.explore(pipeline, WINE))
+    assert most_like(page, 7) == nearest_to(7, pipeline[:-1].transform(WINE)).tolist()
+
+
+@pytest.mark.parametrize("unknown", ["step", "features", "metric"])
+def test_the_map_stands_in_for_unknown_weights(visit, unknown):
+    som = SOM((4, 5), metric="cosine" if unknown == "metric" else "euclidean", random_state=0)
+    drawn = make_pipeline(Normalizer(), som) if unknown == "step" else som
+    X = StandardScaler().fit_transform(WINE)
+    page = visit(plot.explore(drawn.fit(X), X, features=WINE if unknown == "features" else None))
+    found = most_like(page, 7)
+    places = som.embed(Normalizer().transform(X) if unknown == "step" else X)
+    apart = np.linalg.norm(places - places[7], axis=1)
+    assert_allclose(apart[found], np.sort(apart)[1:9], atol=0.015)  # the page rounds positions
 
 
 def test_filters_and_the_oddest_row(visit):

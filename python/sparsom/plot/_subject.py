@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
 from sparsom._analysis import naming
 from sparsom._analysis.description import Description, region_names
@@ -84,8 +84,13 @@ class Subject:
         """How many of the first features are columns of numbers, and not categories."""
         return int(about.matrix.shape[1])
 
-    def feature_weights(self) -> dict[str, float]:
-        """What a difference of 1 in a column counts in a distance, where that is not 1."""
+    def feature_weights(self, X: Data) -> Array | None:
+        """What a difference of 1 in each described column counts in a distance, if it is known."""
+        is_euclidean = self.som._fitted().metric.name == "euclidean"
+        return np.ones(self.som.n_features_in_) if is_euclidean else None
+
+    def category_features(self) -> dict[str, slice]:
+        """The columns of categories that the map was trained on, with their features."""
         return {}
 
     def clusters(self, n_clusters: int | str) -> Indices:
@@ -126,6 +131,10 @@ def _description(X: Data, fallback_names: Data) -> Description:
     )
 
 
+def _is_imputer(step: Any) -> bool:
+    return hasattr(step, "missing_values")
+
+
 class _OfPipeline(Subject):
     def __init__(self, pipeline: Pipeline) -> None:
         super().__init__(pipeline[-1])
@@ -154,22 +163,25 @@ class _OfPipeline(Subject):
         weights = np.array(self.som.codebook_)
         for _, step in reversed(self._before.steps):
             # An imputer has nothing to undo in weights, which have no gaps.
-            if hasattr(step, "inverse_transform") and not hasattr(step, "missing_values"):
+            if hasattr(step, "inverse_transform") and not _is_imputer(step):
                 weights = np.asarray(step.inverse_transform(weights))
         return weights[:, columns].T
 
     def texts(self, X: Data) -> Data:
         return X if is_texts(X) else None
 
-    def feature_weights(self) -> dict[str, float]:
-        if not self._keeps_columns or (names := self.feature_names()) is None:
-            return {}
-        scales = (
-            getattr(self._before[-1], "scale_", None)
-            if isinstance(self._before[-1], StandardScaler)
-            else None
-        )
-        return {} if scales is None else dict(zip(names, (1 / scales).tolist(), strict=True))
+    def feature_weights(self, X: Data) -> Array | None:
+        weights = super().feature_weights(X)
+        if weights is None or not self._keeps_columns:
+            return weights
+        for _, step in self._before.steps:
+            if isinstance(step, MinMaxScaler):
+                weights *= step.scale_
+            elif isinstance(step, StandardScaler | RobustScaler | MaxAbsScaler):
+                weights /= 1 if step.scale_ is None else step.scale_
+            elif not _is_imputer(step):
+                return None
+        return weights
 
     def _described(self, X: Data) -> Description:
         return _description(X if self._keeps_columns else self.rows(X), self.feature_names())
@@ -231,14 +243,17 @@ class _OfModel(Subject):
         is_own = about.matrix.shape[1] == self._model.n_features_in_
         return super().n_numbers(about) - (sum(map(len, levels.values())) if is_own else 0)
 
-    def feature_weights(self) -> dict[str, float]:
-        model, width = self._model, self._model.n_features_in_
-        spans = level_spans(model.recipe.get("levels") or {}, width)
-        if model.scaling.scale is None or model._feature_names is None:
-            return dict.fromkeys(spans, 1.0)
-        places = {name: at for at, name in enumerate(model._feature_names)}
-        places |= {name: span.start for name, span in spans.items()}
-        return {name: float(1 / model.scaling.scale[at]) for name, at in places.items()}
+    def feature_weights(self, X: Data) -> Array | None:
+        model, weights = self._model, super().feature_weights(X)
+        is_linear = model.scaling.depth is None and model.similarity is None
+        # Beside an embedding, texts are described by their terms, which are no features.
+        has_terms = X.texts is not None and model.recipe.get("embedding") is not None
+        if weights is None or not is_linear or has_terms:
+            return None
+        return weights if model.scaling.scale is None else weights / model.scaling.scale
+
+    def category_features(self) -> dict[str, slice]:
+        return level_spans(self._model.recipe.get("levels") or {}, self._model.n_features_in_)
 
     def clusters(self, n_clusters: int | str) -> Indices:
         return regions.unit_clusters(self._model, n_clusters)

@@ -11,6 +11,7 @@ from sparsom._data.rows import to_dense
 from sparsom._data.validation import check_matrix
 from sparsom._types import Array, Data, Indices
 from sparsom.io.columns import listed
+from sparsom.io.features.categories import as_text
 from sparsom.io.frames.readers import from_frame
 from sparsom.outliers import SOMOutlierDetector
 from sparsom.plot import _colors, _inputs, _shapes
@@ -64,6 +65,7 @@ def page_content(
     shown = _columns(subject, X, given, about, profiled, frame, kept, n_rows)
     if not include_texts:
         shown = [column for column in shown if not columns.has_prose(column)]
+    shown = _weighted(subject, X, given, about, profiled, shown)
     row_names = subject.row_names(X) if given.row_names is None else given.row_names
     texts = _texts(subject, X, given, about, kept) if include_texts else None
     offsets = np.where(units[kept, None] >= 0, positions[kept] - grid.positions(units[kept]), 0)
@@ -146,28 +148,51 @@ def _columns(
     kept: Indices,
     n_rows: int,
 ) -> list[columns.Column]:
-    """The profiled features come first, each with what one unit of it counts in a distance."""
+    """The profiled features come first."""
     is_large = len(kept) * (len(profiled) + frame.width) > limits.MANY_CELLS
     values = to_dense(about.matrix[:, profiled][kept]) if len(profiled) else np.zeros((0, 0))
-    is_whole = len(profiled) == subject.n_numbers(about)
-    weights = subject.feature_weights() if given.features is None else {}
-    result = []
-    for at, own in zip(profiled, values.T, strict=True):
-        name = _inputs.column_name(about.names, at)
-        weight = weights.get(name, 1.0) if is_whole else 0
-        result.append(columns.of_numbers(name, own, is_large) | {"weight": weight})
+    result = [
+        columns.of_numbers(_inputs.column_name(about.names, at), own, is_large)
+        for at, own in zip(profiled, values.T, strict=True)
+    ]
+    categories = subject.category_features()
     for series in frame:
-        if (column := columns.of_series(series.gather(kept), is_large)) is not None:
-            result.append(column | {"weight": weights.get(series.name, 0) * is_whole})
+        own = as_text(series) if series.name in categories else series
+        if (column := columns.of_series(own.gather(kept), is_large)) is not None:
+            result.append(column)
     labels = subject.labels(X, given.labels)
     is_a_column = isinstance(given.labels, str) or (
         given.labels is None and subject.has_label_column(X)
     )
     if labels is not None and not is_a_column:
         classes, codes = _inputs.encode(labels, n_rows)
-        result.append(columns.of_categories("Labels", classes, codes[kept]) | {"weight": 0})
+        result.append(columns.of_categories("Labels", classes, codes[kept]))
     names = naming.without_repeats(column["name"] for column in result)
     return [column | {"name": name} for column, name in zip(result, names, strict=True)]
+
+
+def _weighted(
+    subject: Subject,
+    X: Data,
+    given: Given,
+    about: Description,
+    profiled: Indices,
+    shown: list[columns.Column],
+) -> list[columns.Column]:
+    """Each column's part in a distance. Unless all parts are known and shown, none has any."""
+    weights = subject.feature_weights(X) if given.features is None else None
+    categories = subject.category_features()
+    features = dict(enumerate(profiled)) | {
+        place: categories[column["name"]].start
+        for place, column in enumerate(shown)
+        if column["kind"] == "category" and column["name"] in categories
+    }
+    if weights is None or len(features) != subject.n_numbers(about) + len(categories):
+        return [column | {"weight": 0} for column in shown]
+    return [
+        column | {"weight": float(weights[features[place]]) if place in features else 0}
+        for place, column in enumerate(shown)
+    ]
 
 
 def _strings(name: str, values: Data, n_rows: int, kept: Indices) -> Strings:
