@@ -227,6 +227,25 @@ def test_the_map_stands_in_for_unknown_weights(visit, unknown):
     assert_allclose(apart[found], np.sort(apart)[1:9], atol=0.015)  # the page rounds positions
 
 
+def test_a_unit_has_the_colour_of_its_commonest_category(visit):
+    kinds = ["AABCD", "A", "D", "DCBA", "ABDDC"]
+    X = np.repeat(np.arange(5.0), list(map(len, kinds)))[:, None]
+    som = SOM.from_codebook(np.unique(X)[:, None], (1, 5))
+    page = visit(plot.explore(som, X, labels=list("".join(kinds)), n_clusters=1))
+    page.select_option("#layer", "Labels")
+    colors = page.evaluate("""async () => {
+      await new Promise(requestAnimationFrame);
+      const map = document.getElementById("map");
+      const at = (unit) => [map.width * (unit + 0.5) / 5, map.height / 2 + map.width / 25, 1, 1];
+      const { data, width } = map.getContext("2d").getImageData(0, 0, map.width, map.height);
+      const pixels = new Uint32Array(data.buffer);
+      return [0, 1, 2, 3, 4].map(at).map(([x, y]) => pixels[Math.round(y) * width + Math.round(x)]);
+    }""")
+    a, d = colors[1:3]
+    assert a != d
+    assert colors == [a, a, d, a, d]
+
+
 def test_filters_and_the_oddest_row(visit):
     frame = BIRDS.copy()
     frame.loc[17, "wing_mm"] = 300

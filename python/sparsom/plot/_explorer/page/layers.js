@@ -9,6 +9,7 @@ import {
   nHeld,
   nUnits,
   oddnessColumn,
+  rowsByUnit,
   spread,
 } from "./rows.js";
 import { onChange, state } from "./state.js";
@@ -120,6 +121,28 @@ function colorNumbers({ values }) {
   }
 }
 
+/**
+ * Each unit's commonest category among the shown rows, or -1. Of equals, it is the first.
+ * @param {import("./content.js").CategoryColumn} column
+ */
+function commonestOfUnits({ codes, levels }) {
+  const [{ rows, starts }, { isShown }] = [rowsByUnit, look];
+  // A count is valid only for the unit that it was last raised for, so none has to be cleared.
+  const [counts, owners] = [new Uint32Array(levels.length), new Int32Array(levels.length)];
+  return new Int32Array(nUnits).map((_, unit) => {
+    let leader = -1, most = 0;
+    for (let at = starts[unit]; at < starts[unit + 1]; at++) {
+      const code = codes[rows[at]];
+      if (code < 0 || !isShown[rows[at]]) continue;
+      const count = (counts[code] = owners[code] === unit ? counts[code] + 1 : 1);
+      owners[code] = unit;
+      if (count > most || (count === most && code < leader)) leader = code;
+      most = Math.max(most, count);
+    }
+    return leader;
+  });
+}
+
 /** @param {import("./content.js").CategoryColumn} column */
 function colorCategories(column) {
   const { codes, levels } = column;
@@ -128,22 +151,14 @@ function colorCategories(column) {
   const colors = (look.ofLevels = new Uint32Array(levels.length).fill(GREY));
   const commonest = [...levels.keys()].sort((a, b) => counts[b] - counts[a]);
   if (column === clusterColumn) colors.set(data.colors.map(pixelOf));
-  else {commonest.slice(0, data.palette.length).forEach((
-      code,
-      at,
-    ) => (colors[code] = pixelOf(data.palette[at]))
-    );}
-
-  // A unit gets the category that most of its rows have, by Boyer and Moore's vote.
-  const [leaders, leads] = [new Int32Array(nUnits).fill(-1), new Int32Array(nUnits)];
-  const dark = colors.map((color) => mixed(color, BLACK, DARK));
-  for (let row = 0; row < nHeld; row++) {
-    const unit = data.units[row];
-    look.ofRows[row] = dark[codes[row]] ?? GREY;
-    if (!look.isShown[row] || unit < 0 || codes[row] < 0) continue;
-    if (!leads[unit]) leaders[unit] = codes[row];
-    leads[unit] += leaders[unit] === codes[row] ? 1 : -1;
+  else {
+    const colored = commonest.slice(0, data.palette.length);
+    colored.forEach((code, at) => (colors[code] = pixelOf(data.palette[at])));
   }
+
+  const dark = colors.map((color) => mixed(color, BLACK, DARK));
+  for (let row = 0; row < nHeld; row++) look.ofRows[row] = dark[codes[row]] ?? GREY;
+  const leaders = commonestOfUnits(column);
   const pale = colors.map((color) => mixed(color, WHITE, PALE));
   const faint = colors.map((
     color,

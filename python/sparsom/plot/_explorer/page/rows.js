@@ -40,6 +40,16 @@ for (let row = 0; row < nHeld; row++) {
   ys[row] = unitY(data.units[row]) + data.offsets[2 * row + 1] / data.steps;
 }
 
+/** The rows of a unit are those from `starts[unit]` up to `starts[unit + 1]`. */
+export const rowsByUnit = (() => {
+  const [{ units }, starts] = [data, new Int32Array(nUnits + 1)];
+  for (let row = 0; row < nHeld; row++) if (units[row] >= 0) starts[units[row] + 1]++;
+  for (let unit = 0; unit < nUnits; unit++) starts[unit + 1] += starts[unit];
+  const [rows, next] = [new Int32Array(starts[nUnits]), starts.slice()];
+  for (let row = 0; row < nHeld; row++) if (units[row] >= 0) rows[next[units[row]]++] = row;
+  return { rows, starts };
+})();
+
 /** @param {number} row */
 export const clusterOf = (row) => (data.units[row] < 0 ? -1 : clusters.ofUnit[data.units[row]]);
 /** @param {number} row */
