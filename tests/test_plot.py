@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import blobs, planted_topics
+from samples import papers
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sparsom import SOM, SOMClassifier, plot
+from sparsom import SOM, SOMClassifier, fit, plot
 
 plt.switch_backend("agg")
 GRIDS = pytest.mark.parametrize("grid", ["rect", "hex"])
@@ -88,6 +89,16 @@ def test_a_border_runs_between_clusters(toroidal):
     ax = plot.clusters(som, 2)
     np.testing.assert_allclose(part(ax, "borders").get_segments(), [[[1.5, -0.5], [1.5, 0.5]]])
     assert texts(ax) == ["0", "1"]
+
+
+def test_the_clusters_of_a_rank_model_are_its_units():
+    model = fit(papers(), model="rank", n_clusters=6)
+    ax = plot.clusters(model)
+    assert {text.get_text(): text.get_position()[0].round() for text in ax.texts} == {
+        str(unit): unit for unit in range(6)
+    }
+    with pytest.raises(ValueError, match="6 units of a rank network are its clusters"):
+        plot.clusters(model, 2)
 
 
 @pytest.mark.parametrize("n_classes", [20, 105])

@@ -150,8 +150,9 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
 
 def clusters(som: Drawable, n_clusters: int | str = "auto", *, ax: Axes = None) -> Axes:
     """The regions of ``som.cluster(n_clusters)``, with their borders and numbers."""
-    som = subject_of(som).som
-    return _clustered(Regions.of_clusters(som.grid_, som.cluster(n_clusters)), "Clusters", ax)
+    subject = subject_of(som)
+    regions = Regions.of_clusters(subject.som.grid_, subject.clusters(n_clusters))
+    return _clustered(regions, "Clusters", ax)
 
 
 def terms(
