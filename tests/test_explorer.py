@@ -246,6 +246,23 @@ def test_a_unit_has_the_colour_of_its_commonest_category(visit):
     assert colors == [a, a, d, a, d]
 
 
+def test_the_download_has_every_digit(visit):
+    cells = ["1234567.25", "0.100006103515625", "16777215"]
+    narrow = ["0.1", "48.1", "1234567.25"]
+    frame = pd.DataFrame({"a": np.array(cells, np.float64), "b": np.array(narrow, np.float32)})
+    X = frame[["a"]].to_numpy()
+    explorers = [
+        (plot.explore(SOM.from_codebook(X, (1, 3)), X, columns=frame, n_clusters=1), "column 0"),
+        (plot.explore(sparsom.fit(frame), frame, n_clusters=1), "a"),
+    ]
+    for explorer, feature in explorers:
+        page = visit(explorer)
+        page.locator("#legend .key").click()
+        found = pd.read_csv(io.StringIO(downloaded(page)), dtype=str)
+        assert found["a"].tolist() == found[feature].tolist() == cells
+        assert found["b"].tolist() == narrow
+
+
 def test_filters_and_the_oddest_row(visit):
     frame = BIRDS.copy()
     frame.loc[17, "wing_mm"] = 300

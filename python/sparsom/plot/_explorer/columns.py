@@ -22,9 +22,12 @@ def of_numbers(name: str, values: Array, is_large: bool, kind: str = "number") -
     values = np.where(np.isfinite(values), values, np.nan)
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
-    is_exact = np.array_equal(narrow, values, equal_nan=True)
-    may_round = is_large and not np.isinf(narrow).any() and bool((values % 1 > 0).any())
-    kept = narrow if is_exact or may_round else values.astype(np.float64)
+    # The page prints a float32 fraction with its fewest digits, which a float64 may not equal.
+    if (values % 1 > 0).any():
+        fits = values.dtype == np.float32 or (is_large and not np.isinf(narrow).any())
+    else:
+        fits = np.array_equal(narrow, values, equal_nan=True)
+    kept = narrow if fits else values.astype(np.float64)
     return {"name": name, "kind": kind, "values": kept}
 
 

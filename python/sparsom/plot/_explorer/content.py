@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars
 from scipy import sparse
 
 from sparsom._analysis import groups, naming
@@ -151,10 +152,12 @@ def _columns(
     """The profiled features come first."""
     is_large = len(kept) * (len(profiled) + frame.width) > limits.MANY_CELLS
     values = to_dense(about.matrix[:, profiled][kept]) if len(profiled) else np.zeros((0, 0))
-    result = [
-        columns.of_numbers(_inputs.column_name(about.names, at), own, is_large)
-        for at, own in zip(profiled, values.T, strict=True)
-    ]
+    # Beside a float64 column, a float32 one was widened, which added digits that it never had.
+    types, result = subject.other_columns(X).schema, []
+    for at, own in zip(profiled, values.T, strict=True):
+        name = _inputs.column_name(about.names, at)
+        was_narrow = given.features is None and types.get(name) == polars.Float32
+        result.append(columns.of_numbers(name, own.astype("f4") if was_narrow else own, is_large))
     categories = subject.category_features()
     for series in frame:
         own = as_text(series) if series.name in categories else series

@@ -97,7 +97,8 @@ export function cellOf(column, row) {
   if (column.kind === "category") return column.levels[column.codes[row]] ?? "";
   const value = column.values[row];
   if (column.kind === "date" || Number.isNaN(value)) return briefly(column, value);
-  if (!(column.values instanceof Float32Array) || Number.isInteger(value)) return String(value);
+  const isShort = Number.isInteger(value) || +value.toPrecision(10) === value;
+  if (isShort || !(column.values instanceof Float32Array)) return String(value);
   // The fewest digits that give the same float32.
   const candidates = [6, 7, 8, 9].map((digits) => +value.toPrecision(digits));
   return String(candidates.find((short) => Math.fround(short) === value));
