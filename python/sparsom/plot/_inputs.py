@@ -1,10 +1,8 @@
 """Checks what the pictures and the explorer are given."""
 
-from typing import Any
-
 import numpy as np
 
-from sparsom._analysis.summaries import label_codes, label_counts
+from sparsom._analysis.summaries import label_codes
 from sparsom._types import Array, Data, Indices
 
 
@@ -42,7 +40,3 @@ def encode(labels: Data, n_rows: int) -> tuple[list[str], Indices]:
 
 def class_names(classes: Array) -> list[str]:
     return [str(c).removesuffix(".0") if isinstance(c, float) else str(c) for c in classes.tolist()]
-
-
-def count_classes(units: Indices, n_units: int, codes: Indices, n_classes: int) -> Any:
-    return label_counts(units, n_units, codes, max(n_classes, 1))

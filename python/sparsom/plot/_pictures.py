@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsom._analysis.summaries import label_counts
 from sparsom._support import parameters as check
 from sparsom._types import Array, Data
 from sparsom.classifier import SOMClassifier
@@ -135,7 +136,7 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
     if (labels := subject.labels(X, labels)) is not None:
         units = som._counted_units(subject.rows(X))
         names, codes = _inputs.encode(labels, len(units))
-        counts = _inputs.count_classes(units, som.grid_.n_units, codes, len(names))
+        counts = label_counts(units, som.grid_.n_units, codes, len(names) or 1)
     elif isinstance(model, SOMClassifier) and X is None:
         names, counts = _inputs.class_names(model.classes_), model.class_counts_
     else:
@@ -193,7 +194,7 @@ def rows(
     colors, regions = np.full((len(units), 3), 0.25), None
     if labels is not None:
         names, codes = _inputs.encode(labels, len(units))
-        counts = _inputs.count_classes(units, grid.n_units, codes, len(names))
+        counts = label_counts(units, grid.n_units, codes, len(names) or 1)
         regions = Regions.of_classes(grid, names, counts)
         colors[codes >= 0] = regions.colors()[codes[codes >= 0]]
     row_names = None if row_names is None else row_names[units >= 0]

@@ -117,11 +117,17 @@ class Subject:
         separator: str = ", ",
     ) -> list[str]:
         """``units`` has each row's winner, or -1 for a blank row."""
+        if features is None and (model := self._naming_model(X, names)) is not None:
+            return regions.cluster_names(model, clusters, X, units, count, separator)
         about, shown = self.description(X, features, names, len(units)), units >= 0
         if not shown.all():
             about, units = about._replace(matrix=about.matrix[shown]), units[shown]
         tally = about.tally(clusters[units], int(clusters.max()) + 1)
         return region_names(tally, about.names, count, separator)
+
+    def _naming_model(self, X: Data, names: Data) -> Model | None:
+        """The model whose own names for its regions hold under these feature names."""
+        return None
 
 
 def _description(X: Data, fallback_names: Data) -> Description:
@@ -261,16 +267,5 @@ class _OfModel(Subject):
     def _described(self, X: Data) -> Description:
         return regions.describe(self._model, X)
 
-    def region_names(
-        self,
-        clusters: Indices,
-        X: Data,
-        units: Indices,
-        features: Data,
-        names: Data,
-        count: int = naming.NAME_WORDS,
-        separator: str = ", ",
-    ) -> list[str]:
-        if features is None and (names is None or np.array_equal(names, X.feature_names)):
-            return regions.cluster_names(self._model, clusters, X, units, count, separator)
-        return super().region_names(clusters, X, units, features, names, count, separator)
+    def _naming_model(self, X: Data, names: Data) -> Model | None:
+        return self._model if names is None or np.array_equal(names, X.feature_names) else None

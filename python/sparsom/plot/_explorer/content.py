@@ -18,7 +18,7 @@ from sparsom.outliers import SOMOutlierDetector
 from sparsom.plot import _colors, _inputs, _shapes
 from sparsom.plot._explorer import columns, limits
 from sparsom.plot._explorer.document import Strings
-from sparsom.plot._explorer.levels import levels_of
+from sparsom.plot._explorer.levels import zoom_levels
 from sparsom.plot._profiles import profiled_columns
 from sparsom.plot._regions import Regions
 from sparsom.plot._subject import Subject
@@ -85,7 +85,7 @@ def page_content(
             "hits": hits.astype(np.uint32),
             "uMatrix": som.u_matrix().astype(np.float32),
         },
-        "levels": levels_of(grid, hits, clusters, names, *_tally_by_unit(about, units, hits)),
+        "levels": zoom_levels(grid, hits, clusters, names, *_tally_by_unit(about, units, hits)),
         "colors": _for_dots(Regions.of_clusters(grid, clusters).colors()),
         "palette": _for_dots(_colors.PALETTE),
         "medians": [[None if np.isnan(m) else m for m in own.tolist()] for own in medians],

@@ -23,7 +23,7 @@ _TRAITS = 8
 _LARGE_PIECE = 0.015
 
 
-def levels_of(
+def zoom_levels(
     grid: Grid,
     hits: Array,
     clusters: Indices,
@@ -37,15 +37,17 @@ def levels_of(
     codes, count = clusters, max(len(names), 3)
     parents: Indices = np.arange(0)
     levels: list[dict[str, Any]] = []
-    said: list[set[str]] = []
+    used_words: list[set[str]] = []
     while True:
         n_regions = int(codes.max()) + 1
         found = by_unit.pooled(codes[occupied], n_regions).contrasts(naming.CANDIDATES)
         traits = [list(naming.words_for(one, terms, by_unit.by_means, _TRAITS)) for one in found]
-        inherited = [said[parent] for parent in parents] or [set()] * n_regions
+        inherited = [used_words[parent] for parent in parents] or [set()] * n_regions
         if levels:
             names = _new_names(found, inherited, terms, by_unit.by_means)
-        said = [old | set(name.split(", ")) for old, name in zip(inherited, names, strict=True)]
+        used_words = [
+            old | set(name.split(", ")) for old, name in zip(inherited, names, strict=True)
+        ]
         sizes = np.bincount(codes, hits, n_regions).astype(int).tolist()
         about = {"names": names, "sizes": sizes, "traits": traits}
         anchors = _anchors(grid, hits, codes).tolist()
@@ -55,7 +57,9 @@ def levels_of(
         codes, parents = _divided(grid, hits, codes, count)
 
 
-def _new_names(found: Any, said: list[set[str]], terms: Array | None, by_means: bool) -> list[str]:
+def _new_names(
+    found: Any, used_words: list[set[str]], terms: Array | None, by_means: bool
+) -> list[str]:
     """Words that name a larger region around this one say nothing more here."""
 
     def is_new(feature: Any, old: set[str]) -> bool:
@@ -66,7 +70,7 @@ def _new_names(found: Any, said: list[set[str]], terms: Array | None, by_means: 
             positive=[f for f in one.positive if is_new(f, old)],
             negative=[f for f in one.negative if by_means and is_new(f, old)],
         )
-        for one, old in zip(found, said, strict=True)
+        for one, old in zip(found, used_words, strict=True)
     ]
     # The place tells namesakes apart, so they need no number.
     names = naming.distinct_names(fresh, terms, by_means, ["#"] * len(fresh))
