@@ -119,6 +119,26 @@ def test_many_classes_are_named_without_overlap(n_classes):
     assert ((colors[first] == colors[second]).all(axis=1) == (codes[first] == codes[second])).all()
 
 
+@pytest.mark.parametrize("picture", ["profiles", "counts", "glyphs"])
+def test_long_names_and_large_numbers_have_room(picture):
+    X, y = blobs()
+    names = [f"{at} of the measurements that have a very long name" for at in range(X.shape[1])]
+    frame = pd.DataFrame(X * 1e9, columns=names)
+    som = SOM((14, 20), random_state=0).fit(frame)
+    by = [[names[label] for label in y]] if picture == "counts" else []
+    ax = getattr(plot, picture)(som, *by, frame)
+    ax.figure.draw_without_rendering()
+    drawn, paper = ax.figure.get_tightbbox(), ax.figure.bbox_inches
+    assert paper.contains(*drawn.min)
+    assert paper.contains(*drawn.max)
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    if picture == "glyphs":
+        assert ax.bbox.width / ax.figure.dpi / 20 > 0.4  # inches for a fan
+    else:
+        assert ax.images[0].colorbar is not None
+
+
 def test_text_stays_literal():
     names = ["$x_1$", "_x", r"$\broken{$"]
     X = pd.DataFrame(np.eye(3).repeat(5, axis=0), columns=names)

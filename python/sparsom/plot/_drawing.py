@@ -1,5 +1,6 @@
 """The matplotlib parts that the pictures are made of."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,14 @@ def matplotlib(module: str) -> Any:
 def new_axes(width: float, height: float, rows: int = 1, cols: int = 1) -> Any:
     size = (width * cols, height * rows)
     return matplotlib("pyplot").subplots(rows, cols, figsize=size, layout="constrained")[1]
+
+
+def text_inches(texts: Iterable[str], points: float | None = None) -> float:
+    """The width of the widest line, by default in the style's font size."""
+    font = matplotlib("font_manager").FontProperties(size=points)
+    measure = matplotlib("textpath").text_to_path.get_text_width_height_descent
+    lines = (line for text in texts for line in text.splitlines())
+    return float(max((measure(line, font, False)[0] for line in lines), default=0) / 72)
 
 
 def map_size(grid: Grid, longest: float) -> tuple[float, float]:
@@ -86,12 +95,17 @@ def draw_numbers(ax: Axes, grid: Grid, numbers: Array, label: str, cmap: Any) ->
     else:
         units = _draw_units(ax, grid, filled, array=numbers[filled], cmap=cmap)
     shrink = float(np.clip(0.8 * grid.rows / grid.cols, 0.6, 0.8))
-    bar = ax.figure.colorbar(units, ax=ax, shrink=shrink, pad=0.02)
+    bar = draw_bar(ax, units, label, shrink=shrink, pad=0.02)
+    if filled.any() and (numbers[filled] % 1 == 0).all():
+        bar.locator = matplotlib("ticker").MaxNLocator("auto", integer=True)
+
+
+def draw_bar(ax: Axes, colored: Any, label: str, **layout: Any) -> Any:
+    bar = ax.figure.colorbar(colored, ax=ax, **layout)
     bar.set_label(label, **LITERAL)
     bar.outline.set_visible(False)
     bar.ax.tick_params(labelsize=8)
-    if filled.any() and (numbers[filled] % 1 == 0).all():
-        bar.locator = matplotlib("ticker").MaxNLocator("auto", integer=True)
+    return bar
 
 
 def draw_regions(ax: Axes, regions: Regions, border: str = _INK) -> None:
@@ -110,7 +124,7 @@ def draw_regions(ax: Axes, regions: Regions, border: str = _INK) -> None:
 def draw_legend(ax: Axes, regions: Regions) -> None:
     """A legend, if the colours are few enough to be looked up."""
     if 0 < len(regions.names) <= _colors.DISTINCT:
-        draw_keys(ax, list(regions.colors()), list(map(_shortened, regions.names)))
+        draw_keys(ax, list(regions.colors()), list(map(shortened, regions.names)))
 
 
 def draw_keys(ax: Axes, colors: list[Array], names: list[str]) -> None:
@@ -122,9 +136,9 @@ def draw_keys(ax: Axes, colors: list[Array], names: list[str]) -> None:
         text.set(text=name, **LITERAL)
 
 
-def _shortened(name: str) -> str:
+def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
     lines = name.split("\n")
-    return "\n".join(s if len(s) <= _LONGEST_NAME else s[: _LONGEST_NAME - 1] + "…" for s in lines)
+    return "\n".join(s if len(s) <= longest else s[: longest - 1] + "…" for s in lines)
 
 
 def draw_names(ax: Axes, regions: Regions) -> None:
@@ -137,7 +151,7 @@ def draw_names(ax: Axes, regions: Regions) -> None:
     for code, units in spots.items():
         if not regions.names[code]:
             continue
-        text = ax.text(0, 0, _shortened(regions.names[code]), **style, **LITERAL)
+        text = ax.text(0, 0, shortened(regions.names[code]), **style, **LITERAL)
         points = ax.transData.transform(regions.grid.positions(units))
         for size in (10, 8, 6) if len(spots) <= 40 else (8, 6):
             text.set_fontsize(size)

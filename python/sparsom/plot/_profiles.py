@@ -17,6 +17,9 @@ from sparsom.plot._subject import Drawable, Subject, subject_of
 
 _MOST_IN_A_HEAT_MAP, _MOST_IN_A_GLYPH, _MOST_GLYPHS = 40, 12, 10_000
 _MOST_SAMPLES = 200
+_LONGEST_ROW_NAME, _CELL_POINTS = 72, 8
+#: A fan gets this many inches, unless the map would then be longer than the second number.
+_GLYPH_INCHES, _MOST_INCHES = 0.45, 24
 
 
 def profiled_columns(
@@ -45,21 +48,40 @@ def _clustered(
 
 
 def _heat_map(
-    ax: Axes, shades: Array, numbers: Array, rows: list[str], cols: list[str], **style: Any
+    ax: Axes,
+    shades: Array,
+    numbers: Array,
+    rows: list[str],
+    cols: list[str],
+    key: str,
+    **style: Any,
 ) -> Axes:
+    """``key`` says what the shades are. A new figure leaves room for all of its text."""
+    rows = [draw.shortened(name, _LONGEST_ROW_NAME) for name in rows]
+    cols = [draw.shortened(name) for name in cols]
+    cells = {
+        place: f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"
+        for place, number in np.ndenumerate(numbers)
+        if not np.isnan(number)
+    }
     if ax is None:
-        ax = draw.new_axes(3.5 + 0.62 * len(cols), 1.8 + 0.34 * len(rows))
+        cell = max(0.62, 0.15 + draw.text_inches(set(cells.values()), _CELL_POINTS))
+        slanted = 0.71 * draw.text_inches(cols)
+        width = max(draw.text_inches(rows), slanted) + max(cell * len(cols), 2.4) + 1.2
+        ax = draw.new_axes(width, slanted + max(0.34 * len(rows), 1.7) + 0.7)
     image = ax.imshow(shades, aspect="auto", **style)
-    ax.set_xticks(range(len(cols)), cols, rotation=45, ha="right", **draw.LITERAL)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(cols)), cols, **slant, **draw.LITERAL)
     ax.set_yticks(range(len(rows)), rows, **draw.LITERAL)
     ax.tick_params(length=0)
     ax.set_frame_on(False)
-    lightness = image.to_rgba(np.nan_to_num(shades))[..., :3].mean(axis=-1)
-    for (row, col), number in np.ndenumerate(numbers):
-        if not np.isnan(number):
-            text = f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
-            ink = "white" if lightness[row, col] < 0.5 else "#222222"
-            ax.text(col, row, text, ha="center", va="center", fontsize=8, color=ink)
+    draw.draw_bar(
+        ax, image, key, pad=0.12 / ax.figure.get_figwidth(), aspect=max(3 * len(rows), 14)
+    )
+    lightness = image.to_rgba(np.nan_to_num(shades))[..., :3] @ [0.3, 0.59, 0.11]
+    for (row, col), text in cells.items():
+        ink = "white" if lightness[row, col] < 0.52 else "black"
+        ax.text(col, row, text, ha="center", va="center", fontsize=_CELL_POINTS, color=ink)
     return ax
 
 
@@ -101,7 +123,8 @@ def profiles(
     titles = [f"{number}: {name}" for number, name in enumerate(names)]
     cols = [_inputs.column_name(about.names, at) for at in columns]
     shades = (medians - mean) * inverse(spread)
-    ax = _heat_map(ax, shades, medians, titles, cols, cmap="RdBu_r", vmin=-2, vmax=2)
+    key = "standard deviations\nfrom the mean"
+    ax = _heat_map(ax, shades, medians, titles, cols, key, cmap="RdBu_r", vmin=-2, vmax=2)
     ax.set_title("Medians of the clusters")
     return ax
 
@@ -143,7 +166,7 @@ def counts(
         [f"cluster {number}" for number in range(count)],
         table * inverse(table.sum(axis=0)),
     )
-    ax = _heat_map(ax, shares, table, titles, samples, cmap="Blues", vmin=0)
+    ax = _heat_map(ax, shares, table, titles, samples, "share of the column", cmap="Blues", vmin=0)
     ax.set_title("Rows in the clusters")
     return ax
 
@@ -173,11 +196,20 @@ def glyphs(som: Drawable, X: Data, *, feature_names: Data = None, ax: Axes = Non
     rows = np.where(units >= 0, clusters[units], -1)
     columns = profiled_columns(subject, about, rows, int(clusters.max()) + 1, _MOST_IN_A_GLYPH)
     means = groups.group_means(_values(about, columns), units, grid.n_units)
-    ax, patches, names = draw.map_axes(grid, ax, "Profiles"), [], []
+    lows, highs = np.fmin.reduce(means), np.fmax.reduce(means)
+    names = [
+        f"{draw.shortened(_inputs.column_name(about.names, column))}: {low:.4g} to {high:.4g}"
+        for column, low, high in zip(columns, lows, highs, strict=True)
+    ]
+    if ax is None:
+        longest = np.clip(_GLYPH_INCHES * max(grid.rows, grid.cols), 6, _MOST_INCHES)
+        width, height = draw.map_size(grid, longest)
+        ax = draw.new_axes(width + draw.text_inches(names), max(height, 0.22 * len(names) + 0.7))
+        ax.set_anchor("NW")  # a centred map would push its legend off the figure
+    ax = draw.map_axes(grid, ax, "Profiles")
     draw.draw_blank(ax, _shapes.cells(grid))
-    for place, (column, own) in enumerate(zip(columns, means.T, strict=True)):
+    for place, (own, low, high) in enumerate(zip(means.T, lows, highs, strict=True)):
         known, color = np.flatnonzero(~np.isnan(own)), _colors.PALETTE[place]
-        low, high = np.fmin.reduce(own), np.fmax.reduce(own)
         radii = 0.08 + 0.39 * (own[known] - low) / ((high - low) or 1)
         angles = 2 * np.pi * (place + np.linspace(0, 1, 9)) / len(columns)
         outline = np.vstack([[0, 0], np.column_stack([np.sin(angles), -np.cos(angles)])])
@@ -186,7 +218,5 @@ def glyphs(som: Drawable, X: Data, *, feature_names: Data = None, ax: Axes = Non
             wedges, facecolors=[color], gid="wedges"
         )
         ax.add_collection(fan, autolim=False)
-        patches.append(color)
-        names.append(f"{_inputs.column_name(about.names, column)}: {low:.4g} to {high:.4g}")
-    draw.draw_keys(ax, patches, names)
+    draw.draw_keys(ax, list(_colors.PALETTE[: len(names)]), names)
     return ax
