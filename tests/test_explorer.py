@@ -1,6 +1,7 @@
 """The HTML explorer, in a real browser."""
 
 import csv
+import doctest
 import io
 import os
 import re
@@ -444,6 +445,13 @@ def test_inline_in_a_notebook(visit):
     frame.locator("#search").fill("space")
     expect(frame.locator("li")).to_have_count(4)
     expect(frame.locator("h1")).to_have_text(HOSTILE[-1])
+
+
+def test_the_example_of_a_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (example,) = doctest.DocTestFinder(recurse=False).find(plot.Explorer, globs={})
+    assert doctest.DocTestRunner().run(example).failed == 0
+    assert Path("wine.html").read_text("utf-8").startswith("<!doctype html>")
 
 
 def test_only_the_pictures_need_matplotlib():

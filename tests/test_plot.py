@@ -1,7 +1,9 @@
 """The matplotlib pictures."""
 
+import inspect
 import io
 import itertools
+import re
 import tracemalloc
 
 import matplotlib.pyplot as plt
@@ -137,6 +139,19 @@ def test_long_names_and_large_numbers_have_room(picture):
         assert ax.bbox.width / ax.figure.dpi / 20 > 0.4  # inches for a fan
     else:
         assert ax.images[0].colorbar is not None
+
+
+@pytest.mark.parametrize("name", [name for name in plot.__all__ if name.islower()])
+def test_a_docstring_has_every_argument_with_its_default(name):
+    call = getattr(plot, name)
+    listed, returned = inspect.getdoc(call).split("\nReturns\n")
+    types = dict(re.findall(r"(?m)^(\w+) : (.*)", listed))
+    parameters = inspect.signature(call).parameters
+    assert list(types) == list(parameters)
+    for own in parameters.values():
+        default = "" if own.default is own.empty else repr(own.default).replace("'", '"')
+        assert types[own.name].partition(", default=")[2] == default
+    assert " : " in returned
 
 
 def test_text_stays_literal():

@@ -34,14 +34,46 @@ def _clustered(regions: Regions, title: str, ax: Axes) -> Axes:
 
 
 def u_matrix(som: Drawable, *, cmap: Any = "cividis", ax: Axes = None) -> Axes:
-    """Each unit's mean distance to its neighbours. Ridges divide groups of rows."""
+    """Draw each unit's mean distance to its neighbours. Ridges divide groups of rows.
+
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    cmap : str or Colormap, default="cividis"
+        The colours of the numbers.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     som = subject_of(som).som
     label = f"mean {som._fitted().metric.name} distance to neighbours"
     return _numbers(som, som.u_matrix(), "U-matrix", label, cmap, ax)
 
 
 def hits(som: Drawable, X: Data = None, *, cmap: Any = "viridis", ax: Axes = None) -> Axes:
-    """How many rows each unit wins. Without ``X``, the training rows."""
+    """Draw how many rows each unit wins.
+
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    X : array, sparse matrix, data frame, or whatever a Model reads, default=None
+        The rows to show. None stands for the training rows.
+    cmap : str or Colormap, default="viridis"
+        The colours of the numbers.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     subject = subject_of(som)
     som, counts = subject.som, subject.som.hits(subject.rows(X))
     return _numbers(som, np.where(counts > 0, counts, np.nan), "Hits", "rows", cmap, ax)
@@ -57,9 +89,29 @@ def values(
     cmap: Any = "viridis",
     ax: Axes = None,
 ) -> Axes:
-    """A statistic, for each unit, of one number per row of ``X`` (or per training row).
+    """Draw a statistic, for each unit, of one number per row.
 
-    For a model, ``values`` may be the name of a column of ``X``.
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    values : array-like of shape (rows,), or str
+        The numbers, or the name of a column of ``X``. Missing ones are left out.
+    X : array, sparse matrix, data frame, or whatever a Model reads, default=None
+        The rows to show. None stands for the training rows.
+    statistic : {"mean", "median", "min", "max", "sum", "std"}, default="mean"
+        What sums up a unit's numbers.
+    name : str, default=None
+        The title. None takes the name of the column or series.
+    cmap : str or Colormap, default="viridis"
+        The colours of the numbers.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     subject = subject_of(som)
     som = subject.som
@@ -81,10 +133,25 @@ def components(
     cmap: Any = "viridis",
     ax: Axes = None,
 ) -> Axes:
-    """The units' weights in some columns, each given by its index or its name.
+    """Draw the units' weights in some columns, one map for each.
 
-    One column gives one axes, and a list gives an array of them. The default is the 16 columns
-    whose weights range most widely. ``ax`` needs one axes for each column.
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    features : int, str, or list of them, default=None
+        Columns by index or by name. None takes the 16 whose weights range most widely.
+    feature_names : array-like of str, default=None
+        A name for each column. None takes those of the data.
+    cmap : str or Colormap, default="viridis"
+        The colours of the numbers.
+    ax : matplotlib.axes.Axes, or array-like of them, default=None
+        One for each column. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes, or ndarray of them
+        An array unless ``features`` is a single index or name.
     """
     subject = subject_of(som)
     som = subject.som
@@ -126,10 +193,24 @@ def _column(feature: Any, names: Array | None, width: int) -> int:
 
 
 def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = None) -> Axes:
-    """Each unit's commonest class, paler where classes mix, with the regions named.
+    """Draw each unit's commonest class, paler where classes mix, and name the regions.
 
-    ``labels`` has one entry per row of ``X`` (or per training row). A classifier needs none,
-    and a model takes those of ``X``, or the name of another of its columns.
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    labels : array-like of shape (rows,), or str, default=None
+        Each row's class, or the name of a column of ``X``. None takes a Model's labels from ``X``,
+        or without ``X`` a classifier's training labels.
+    X : array, sparse matrix, data frame, or whatever a Model reads, default=None
+        The rows to show. None stands for the training rows.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     subject = subject_of(som)
     model, som, X = subject.estimator, subject.som, subject.opened(X)
@@ -150,7 +231,22 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
 
 
 def clusters(som: Drawable, n_clusters: int | str = "auto", *, ax: Axes = None) -> Axes:
-    """The regions of ``som.cluster(n_clusters)``, with their borders and numbers."""
+    """Draw the clusters of the units, with their borders and numbers.
+
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    n_clusters : int or "auto", default="auto"
+        As in ``SOM.cluster``. The clusters of a rank model are its units.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     subject = subject_of(som)
     regions = Regions.of_clusters(subject.som.grid_, subject.clusters(n_clusters))
     return _clustered(regions, "Clusters", ax)
@@ -166,10 +262,31 @@ def terms(
     features: Data = None,
     ax: Axes = None,
 ) -> Axes:
-    """The clusters of ``som.cluster``, each named by the terms that set its rows apart.
+    """Draw the clusters, each named by the terms that set its rows apart.
 
-    A dense table shows its unusually high and low columns instead. ``features`` is another
-    matrix with the same rows, to take the terms from in place of ``X``.
+    A dense table shows its unusually high and low columns instead.
+
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    X : array, sparse matrix, data frame, or whatever a Model reads
+        The rows to show.
+    feature_names : array-like of str, default=None
+        A name for each column of ``features``, or else of ``X``. None takes those of the data.
+    n_clusters : int or "auto", default=None
+        The number of clusters. None means "auto".
+    n_terms : int, default=3
+        The number of terms in a name.
+    features : array, sparse matrix or data frame, default=None
+        Another matrix with the same rows, to take terms and column values from in place of ``X``.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     subject, n_terms = subject_of(som), check.count("n_terms", n_terms)
     som, X = subject.som, subject.opened(X)
@@ -184,7 +301,26 @@ def terms(
 def rows(
     som: Drawable, X: Data = None, *, labels: Data = None, row_names: Data = None, ax: Axes = None
 ) -> Axes:
-    """A dot in its winner's cell for each row of ``X`` (or each training row)."""
+    """Draw a dot for each row in its winner's cell.
+
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    X : array, sparse matrix, data frame, or whatever a Model reads, default=None
+        The rows to show. None stands for the training rows.
+    labels : array-like of shape (rows,), or str, default=None
+        Each row's class, or the name of a column of ``X``. None takes a Model's labels from ``X``.
+    row_names : array-like of shape (rows,), default=None
+        Names to write above the dots, up to 3 for a cell.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     subject = subject_of(som)
     X = subject.opened(X)
     grid, units = subject.som.grid_, subject.som._counted_units(subject.rows(X))
@@ -227,7 +363,20 @@ def rows(
 
 
 def history(som: Drawable, *, ax: Axes = None) -> Axes:
-    """The mean distance from the rows to their winners during each epoch."""
+    """Draw the mean distance from the rows to their winners during each epoch.
+
+    Parameters
+    ----------
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     errors = subject_of(som).som.history_
     ax = draw.new_axes(6, 3.6) if ax is None else ax
     ax.plot(np.arange(1, len(errors) + 1), errors, marker="o", markersize=4, color="#0072B2")

@@ -97,16 +97,22 @@ def profiles(
 
     Parameters
     ----------
-    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
-    X : data
-        Of sparse data or of more than 40 columns, those that mark the clusters are shown.
-    n_clusters : int or "auto"
-    feature_names : list of str, optional
-    ax : matplotlib axes, optional
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    X : array, sparse matrix, data frame, or whatever a Model reads
+        The rows. Of sparse data, or of more than 40 columns, only the columns that mark the
+        clusters are shown.
+    n_clusters : int or "auto", default="auto"
+        The number of clusters.
+    feature_names : array-like of str, default=None
+        A name for each column. None takes those of the data.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
-    matplotlib axes
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     subject, X, units, clusters = _clustered(som, X, n_clusters)
     about, count = subject.description(X, None, feature_names, len(units)), int(clusters.max()) + 1
@@ -142,17 +148,22 @@ def counts(
 
     Parameters
     ----------
-    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
-    by : array of shape (rows,), or the name of a column of ``X``
-        Each row's sample, or any other category.
-    X : data, optional
-        By default the training rows.
-    n_clusters : int or "auto"
-    ax : matplotlib axes, optional
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    by : array-like of shape (rows,), or str
+        Each row's sample or other category, or the name of a column of ``X``. It may have up to 200
+        different values.
+    X : array, sparse matrix, data frame, or whatever a Model reads, default=None
+        The rows to show. None stands for the training rows.
+    n_clusters : int or "auto", default="auto"
+        The number of clusters.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
-    matplotlib axes
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     subject, X, units, clusters = _clustered(som, X, n_clusters)
     samples, codes = _inputs.encode(subject.labels(X, by), len(units))
@@ -174,18 +185,25 @@ def counts(
 def glyphs(som: Drawable, X: Data, *, feature_names: Data = None, ax: Axes = None) -> Axes:
     """Draw each unit's profile as a small fan, with a wedge for each column's mean.
 
+    The legend gives the values of the shortest and of the longest wedge. The map may have up to
+    10,000 units.
+
     Parameters
     ----------
-    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
-    X : data
-        Of sparse data or of more than 12 columns, those that mark the clusters are shown.
-    feature_names : list of str, optional
-    ax : matplotlib axes, optional
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    X : array, sparse matrix, data frame, or whatever a Model reads
+        The rows. Of sparse data, or of more than 12 columns, only the columns that mark the
+        clusters are shown.
+    feature_names : array-like of str, default=None
+        A name for each column. None takes those of the data.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
 
     Returns
     -------
-    matplotlib axes
-        The legend gives the values of the shortest and of the longest wedge.
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     subject, X, units, clusters = _clustered(som, X, "auto")
     grid, about = subject.som.grid_, subject.description(X, None, feature_names, len(units))

@@ -14,12 +14,24 @@ from sparsom.plot._subject import Drawable, subject_of
 class Explorer:
     """A page that needs no other file and no network. A notebook shows it inline.
 
+    :func:`explore` makes one.
+
     Attributes
     ----------
     html : str
         The whole page.
     contents : str
         What it holds of your data, and what it has left out.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> import sparsom
+    >>> wine = load_wine(as_frame=True).data
+    >>> page = sparsom.plot.explore(sparsom.fit(wine), wine, title="Wine")
+    >>> page.contents.split(",")[0]
+    'For each of the 178 rows'
+    >>> page.save("wine.html")
     """
 
     html: str = field(repr=False)
@@ -30,12 +42,14 @@ class Explorer:
 
         Parameters
         ----------
-        path : path
+        path : str or path-like
+            The HTML file. One that exists is replaced.
         """
         with replacing(path) as file:
             file.write(self.html.encode())
 
     def _repr_html_(self) -> str:
+        """The page in a sandboxed frame, for a notebook."""
         return (
             '<iframe sandbox="allow-scripts allow-downloads" title="Map explorer" '
             f'style="width:100%;height:680px;border:0" srcdoc="{escape(self.html)}"></iframe>'
@@ -60,26 +74,35 @@ def explore(
 
     Parameters
     ----------
-    som : a fitted map, an estimator or a pipeline that ends in one, or a Model
-    X : data
-        A model finds the labels, names, texts and other columns in it by itself.
-    labels, row_names, snippets : array of shape (rows,), optional
-        Each row's class, its name, and its text, which may be the whole document.
-    feature_names : list of str, optional
-        For the columns of ``features``, or else of ``X``.
-    features : matrix, optional
-        Another one with the same rows, to take terms and column values from in place of ``X``.
-    columns : data frame, optional
-        More columns to show, colour and filter by.
-    title : str, optional
-    n_clusters : int or "auto"
-        The number of regions.
-    include_texts : bool
-        If false, the page holds no documents, no terms of single rows and no columns of prose.
+    som : SOM, estimator, Pipeline or Model
+        A fitted map, an estimator that has one, or a pipeline that ends in either.
+    X : array, sparse matrix, data frame, or whatever a Model reads
+        The rows to show. A Model finds their labels, names, texts and other columns in it.
+    labels : array-like of shape (rows,), or str, default=None
+        Each row's class, or the name of a column of ``X``. None takes a Model's labels from ``X``.
+    feature_names : array-like of str, default=None
+        A name for each column of ``features``, or else of ``X``. None takes those of the data.
+    row_names : array-like of shape (rows,), default=None
+        None takes the names that a Model finds, or a pandas frame's index.
+    snippets : array-like of shape (rows,), default=None
+        Each row's text, which may be the whole document. None takes the texts of ``X``.
+    features : array, sparse matrix or data frame, default=None
+        Another matrix with the same rows, to take terms and column values from in place of ``X``.
+    columns : data frame, default=None
+        Columns to show, colour and filter by, beside the features. None takes those that a Model
+        finds.
+    title : str, default=None
+        The heading. None gives "Self-organizing map".
+    n_clusters : int or "auto", default=None
+        The number of clusters. None means "auto".
+    include_texts : bool, default=True
+        If False, the page holds no documents, no terms of single rows, and no column that has a
+        sentence in it. The names of rows and of regions stay.
 
     Returns
     -------
-    Explorer
+    page : Explorer
+        Save it, or let a notebook show it.
     """
     given = Given(labels, feature_names, row_names, snippets, features, columns)
     count = "auto" if n_clusters is None else n_clusters
