@@ -72,7 +72,10 @@ const ARRAY_TYPES = {
   float64: Float64Array,
 };
 
-/** @param {string} base64 */
+/**
+ * The built-in decoder is three times as fast, but older browsers lack it.
+ * @param {string} base64
+ */
 function decoded(base64) {
   if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
   const text = atob(base64);

@@ -1,10 +1,13 @@
 // Connects the controls, and shows the first view.
 import { data } from "./content.js";
 import { layers } from "./layers.js";
+import { camera } from "./camera.js";
 import { prepareBorders } from "./cells.js";
 import { byId, element } from "./dom.js";
+import { prepareDots } from "./dots.js";
 import { listenToMap } from "./gestures.js";
 import { listenForLegend } from "./legend.js";
+import { prepareFonts } from "./names.js";
 import { listenForPanel } from "./panel.js";
 import { hasProfiles, showProfiles } from "./profiles.js";
 import { prepareSearch } from "./search.js";
@@ -46,6 +49,8 @@ requestAnimationFrame(() =>
   setTimeout(() => {
     prepareSearch();
     prepareBorders();
+    prepareDots(camera());
+    prepareFonts();
     document.body.dataset.ready = "true";
   })
 );

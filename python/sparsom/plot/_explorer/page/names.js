@@ -2,11 +2,26 @@
 import { data } from "./content.js";
 import { button, byId, clamp, shortened } from "./dom.js";
 import { inView } from "./dots.js";
-import { titleOf, unitX, unitY, xs, ys } from "./rows.js";
+import { allRows, spread, titleOf, unitX, unitY, xs, ys } from "./rows.js";
 import { chosen } from "./selection.js";
 import { select, state } from "./state.js";
 
 const [MOST_TITLED, FONT] = [350, "system-ui, sans-serif"];
+const TITLE_FONT = `11.5px ${FONT}`;
+const hasTitles = data.names || (data.texts && !data.texts.areTerms);
+
+/** Loads the fonts of all scripts ahead of time. The first use of one takes several frames. */
+export function prepareFonts() {
+  const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (
+    new OffscreenCanvas(1, 1).getContext("2d")
+  );
+  const titles = hasTitles ? Array.from(spread(allRows, 2000), titleOf) : [];
+  const names = data.levels.flatMap((level) => level.names);
+  const measure = (/** @type {string} */ font, /** @type {string[]} */ texts) =>
+    Object.assign(pen, { font }).measureText([...new Set(texts.join(""))].join(" "));
+  measure(TITLE_FONT, titles);
+  for (const weight of [500, 700]) measure(`${weight} 13px ${FONT}`, names);
+}
 
 /** @typedef {{ x: number, y: number, width: number, height: number }} Box */
 
@@ -84,11 +99,10 @@ export function paintNames(pen, view) {
   /** @type {Box[]} */
   const taken = [];
   placeRegionNames(pen, view, taken);
-  const hasTitles = data.names || (data.texts && !data.texts.areTerms);
   const isClose = state.view.zoom > 1.2 || inView.rows.length <= 60;
   if (!state.names || !hasTitles || !isClose || inView.rows.length > MOST_TITLED) return;
   Object.assign(pen, {
-    font: `11.5px ${FONT}`,
+    font: TITLE_FONT,
     textBaseline: "middle",
     lineWidth: 3,
     lineJoin: "round",
