@@ -49,6 +49,10 @@ class Metric(ABC):
     def completed(self, distances: Array, shares_present: Array) -> Array:
         """What rows with gaps can expect their distances to be over all features."""
 
+    @abstractmethod
+    def fence(self, near: float, far: float, reach: float) -> float:
+        """The distance that lies ``reach`` times the gap between two others beyond the farther."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         return metric_named, (self.name,)
 
@@ -80,6 +84,9 @@ class Euclidean(Metric):
     def completed(self, distances: Array, shares_present: Array) -> Array:
         return np.asarray(distances * np.sqrt(inverse(shares_present)))
 
+    def fence(self, near: float, far: float, reach: float) -> float:
+        return far + reach * (far - near)
+
 
 class Cosine(Metric):
     name, has_unit_length = "cosine", True
@@ -109,6 +116,12 @@ class Cosine(Metric):
 
     def completed(self, distances: Array, shares_present: Array) -> Array:
         return distances
+
+    def fence(self, near: float, far: float, reach: float) -> float:
+        """Documents crowd below a distance of 1, so gaps are ratios of their cosines."""
+        if far >= 1:
+            return far + reach * (far - near)
+        return float(1 - (1 - far) * ((1 - far) / (1 - near)) ** reach)
 
 
 _METRICS = {metric.name: metric for metric in (Euclidean(), Cosine())}

@@ -35,7 +35,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
     contamination : float or "auto", default="auto"
         The share of the training rows to flag: above 0, and at most 0.5. "auto" flags the scores
         that are more than 1.5 interquartile ranges below the lower quartile of the training rows'
-        scores.
+        scores. Under the cosine, that is measured in logarithms of the cosines.
 
     Attributes
     ----------
@@ -155,7 +155,7 @@ class SOMOutlierDetector(OutlierMixin, Saveable, MapSettings):  # type: ignore[m
             )
             groups = group_rows(codebook, som.grid_, data, som.labels_)
             new._codebook, new.group_sizes_, new.group_pulls_ = groups
-            new.offset_ = threshold(new._scores(source), weights, share)
+            new.offset_ = threshold(new._scores(source), weights, share, codebook.metric)
             if hasattr(new, "feature_names_in_"):
                 som.feature_names_in_ = new.feature_names_in_
         return self

@@ -17,6 +17,7 @@ from sparsom._codebook.codebook import Codebook
 from sparsom._data.blanks import blank_rows
 from sparsom._data.rows import scale_rows, values_of, with_values
 from sparsom._data.training_set import TrainingSet
+from sparsom._metric import Metric
 from sparsom._support.arithmetic import inverse, slices
 from sparsom._training.batch import sums_and_error
 from sparsom._training.trainer import finished
@@ -107,14 +108,14 @@ def _share_present(matrix: Matrix, unseen: Indices) -> Array:
     return np.asarray(1 - missing / max(matrix.shape[1] - len(unseen), 1))
 
 
-def threshold(scores: Array, weights: Array | None, share: float | None) -> float:
+def threshold(scores: Array, weights: Array | None, share: float | None, metric: Metric) -> float:
     """The score that this share of the rows falls below; without a share, Tukey's lower fence."""
     weights = np.ones(len(scores)) if weights is None else weights
     counted = ~np.isnan(scores) & (weights > 0)
     if share is not None:
         return float(_quantiles(scores[counted], weights[counted], np.array([share]))[0])
     low, high = _quantiles(scores[counted], weights[counted], np.array([0.25, 0.75]))
-    return float(low - FENCE * (high - low))
+    return -metric.fence(-float(high), -float(low), FENCE)
 
 
 def _quantiles(values: Array, weights: Array, shares: Array) -> Array:
