@@ -125,7 +125,7 @@ def build_parser() -> Parser:
         for name, (text, *lines) in EXAMPLES.items()
     }
     for name in ("predict", "clusters", "update", "score", "report", "export"):
-        commands[name].add_argument("model_path", metavar="MODEL")
+        commands[name].add_argument("model_path", metavar="MODEL", help="a file from sparsom fit")
     for name in ("fit", "predict", "clusters", "update", "score", "report", "verify"):
         commands[name].add_argument(
             "data",
@@ -134,7 +134,9 @@ def build_parser() -> Parser:
             help="one or more data files, a folder, or - for standard input",
         )
         _add_reading(commands[name])
-        commands[name].add_argument("--threads", dest="n_threads", type=int, metavar="N")
+        commands[name].add_argument(
+            "--threads", dest="n_threads", type=int, metavar="N", help="default: all cores"
+        )
     for name in ("fit", "predict", "clusters", "update", "score"):
         add = commands[name].add_argument_group("large data").add_argument
         add("--on-disk", action="store_true", help="read block by block (default: if it is large)")
@@ -142,7 +144,9 @@ def build_parser() -> Parser:
     for name, command in commands.items():
         if name not in ("score", "verify"):
             required = name in ("fit", "update", "report", "export", "import")
-            command.add_argument("-o", "--output", required=required, metavar="FILE")
+            command.add_argument(
+                "-o", "--output", required=required, metavar="FILE", help="- is standard output"
+            )
     _add_training(commands["fit"])
     _add_training(commands["verify"])
     commands["verify"].add_argument("--max-rows", type=int, metavar="N", help="default: 2000")
@@ -151,7 +155,7 @@ def build_parser() -> Parser:
     )
     for name in ("score", "verify"):
         commands[name].add_argument("--json", action="store_true", help="print JSON")
-    commands["report"].add_argument("--title")
+    commands["report"].add_argument("--title", help="default: the name of the data")
     commands["report"].add_argument(
         "--no-texts", dest="texts", action="store_false", help="leave the documents out of the page"
     )
@@ -160,7 +164,7 @@ def build_parser() -> Parser:
     commands["clusters"].add_argument(
         "--by", metavar="COLUMN", help="count the rows by this column, in place of the profile"
     )
-    commands["import"].add_argument("codebook", metavar="CODEBOOK")
+    commands["import"].add_argument("codebook", metavar="CODEBOOK", help="a .cod or .wts file")
     _add_geometry(commands["import"])
     return parser
 
@@ -186,8 +190,8 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--transpose", action="store_true", help="the samples are the file's columns")
     add("--encoding", help="of text files (default: utf-8)")
     add("--sheet", metavar="NAME", help="of a workbook")
-    add("--separator", metavar="CHARACTER")
-    add("--decimal", choices=[".", ","])
+    add("--separator", metavar="CHARACTER", help="of cells (default: detected)")
+    add("--decimal", choices=[".", ","], help="the decimal mark (default: detected)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a table has one")
     add(
         "--zero-based",
@@ -230,17 +234,22 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     _add_geometry(group)
     add("--algorithm", choices=["batch", "online"], help="default: batch")
     add("--epochs", type=int, metavar="N", help="default: 20 (10 for the rank network)")
-    add("--radius", type=float, nargs=2, metavar=("START", "END"))
-    add("--radius-decay", choices=["exponential", "linear"])
-    add("--sigma-ratio", type=float, metavar="RATIO")
-    add("--learning-rate", type=float, nargs=2, metavar=("START", "END"))
-    add("--neighborhood", choices=["gaussian", "bubble"])
+    schedule: dict[str, Any] = {"type": float, "nargs": 2, "metavar": ("START", "END")}
+    add("--radius", **schedule, help="in units (default: from half the longer side to 1.5)")
+    add("--radius-decay", choices=["exponential", "linear"], help="default: exponential")
+    add("--sigma-ratio", type=float, metavar="RATIO", help="the Gaussian's width over the radius")
+    add("--learning-rate", **schedule, help="of online training")
+    add("--neighborhood", choices=["gaussian", "bubble"], help="default: gaussian")
     add("--init", help="pca (ward for the rank network), samples or uniform")
-    add("--leave-one-out", action=argparse.BooleanOptionalAction)
+    add(
+        "--leave-one-out",
+        action=argparse.BooleanOptionalAction,
+        help="measure each row against the units as they would be without it (default: on)",
+    )
     add("--coarse-to-fine", action=argparse.BooleanOptionalAction, help="default: where it pays")
     add("--search", choices=["exact", "approximate"], help="approximate is for huge maps")
-    add("--shuffle", action=argparse.BooleanOptionalAction)
-    add("--backend", choices=["rust", "numpy"])
+    add("--shuffle", action=argparse.BooleanOptionalAction, help="of online training (default: on)")
+    add("--backend", choices=["rust", "numpy"], help="numpy is the slow reference")
     add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")
     add = command.add_argument_group("with --model classifier, regressor or outliers").add_argument
     add("--supervision", type=float, metavar="WEIGHT", help="0 trains the map without the labels")
@@ -249,6 +258,6 @@ def _add_training(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("with --model rank").add_argument
     add("--clusters", dest="n_clusters", type=count, metavar="N", help="default: auto")
     add("--ranks", dest="n_ranks", type=ranks, metavar="N", help="a number or all (default: 3)")
-    add("--levels", type=int, metavar="N")
+    add("--levels", type=int, metavar="N", help="round values and weights to N levels")
     add("--similarity", action="store_true", help="cluster in similarity space")
     add("--neighbors", type=int, metavar="N", help="the same, keeping N similarities a row")

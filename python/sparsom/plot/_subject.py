@@ -34,7 +34,7 @@ def subject_of(drawable: Drawable) -> Subject:
 
 
 class Subject:
-    """An estimator takes its rows as they are. Every ``X`` below is that of :meth:`opened`."""
+    """An estimator takes its rows as they are. Every ``X`` below is that of ``opened``."""
 
     first_row_number = 0
 

@@ -14,7 +14,7 @@ from sparsom.plot._subject import Drawable, subject_of
 class Explorer:
     """A page that needs no other file and no network. A notebook shows it inline.
 
-    :func:`explore` makes one.
+    ``explore`` makes one.
 
     Attributes
     ----------
