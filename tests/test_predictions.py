@@ -245,3 +245,13 @@ def test_data_with_nothing_to_learn(kind, y, X):
 def test_what_is_refused(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(BLOBS, y)
+
+
+@pytest.mark.parametrize("n_classes", [400, 1500])
+def test_the_automatic_shape_has_room_for_many_classes(n_classes):
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(n_classes), 5)
+    X, new = rng.normal(size=(n_classes, 12))[y] + rng.normal(0, 0.1, (2, len(y), 12))
+    classifier = SOMClassifier(random_state=0).fit(X, y)
+    assert classifier.som_.grid_.n_units > 3.8 * n_classes
+    assert classifier.score(new, y) > 0.9

@@ -16,6 +16,7 @@ from sparsom._analysis.calibration import Calibration, calibrate, log_loss
 from sparsom._analysis.readout import Readout
 from sparsom._analysis.summaries import label_codes, label_counts
 from sparsom._analysis.vote import unit_votes
+from sparsom._codebook.pyramid import HUGE
 from sparsom._data.sources import check_source, unchanged
 from sparsom._data.validation import check_sample_weight
 from sparsom._estimators.base import revising
@@ -31,6 +32,8 @@ from sparsom.som import SOM
 MOST_CLASSES = 1000
 #: With fewer labelled rows in the typical class, held-out rows cannot tell what works.
 FEWEST_ROWS_PER_CLASS = 5
+#: An automatic shape has this many units for each class, unless there are fewer rows.
+_UNITS_PER_CLASS = 4
 
 
 @documents_parameters_of(SOM)
@@ -159,9 +162,11 @@ class SOMClassifier(ClassifierMixin, Predictor):  # type: ignore[misc]
             has_columns = 1 < n_classes <= MOST_CLASSES
             is_supervised = new._checked_supervision() > 0 and has_columns
             targets = _indicators(codes, n_classes) if is_supervised else None
-            trained = new._train_map(SOM(**new._map_parameters()), source, weights, targets)
+            least_units = min(_UNITS_PER_CLASS * n_classes, len(codes), HUGE)
+            som = SOM(**new._map_parameters())
+            trained = new._train_map(som, source, weights, targets, least_units)
 
-            som, codes = new.som_, np.where(trained.row_weights > 0, codes, -1)
+            codes = np.where(trained.row_weights > 0, codes, -1)
             if codes.max() < 0:
                 raise ValueError("Every row that has a label is blank, or has a weight of zero.")
             new.class_counts_ = label_counts(

@@ -98,12 +98,17 @@ class Predictor(Saveable, MapSettings):
         return float(self.supervision)
 
     def _train_map(
-        self, som: SOM, source: Source, weights: Array | None, targets: Matrix | None
+        self,
+        som: SOM,
+        source: Source,
+        weights: Array | None,
+        targets: Matrix | None,
+        least_units: int = 1,
     ) -> SupervisedMap:
         """Fit ``som_``, with targets of about unit length, or without any."""
         supervision = self._checked_supervision()
         scaled = supervision * targets if targets is not None and supervision else None
-        trained = train_supervised(som, source, weights, scaled)
+        trained = train_supervised(som, source, weights, scaled, least_units)
         if hasattr(self, "feature_names_in_"):
             som.feature_names_in_ = self.feature_names_in_
         self.som_ = som

@@ -107,15 +107,18 @@ class MapSettings(BaseEstimator):  # type: ignore[misc]
         """Those that a ``SOM`` takes."""
         return {name: getattr(self, name) for name in MapSettings._get_param_names()}
 
-    def _make_grid(self, data: TrainingSet | None = None) -> Grid:
-        """Only ``shape="auto"`` needs the data."""
+    def _make_grid(self, data: TrainingSet | None = None, least_units: int = 1) -> Grid:
+        """Only ``shape="auto"`` needs the data, and heeds ``least_units``."""
         hexagonal = check.choice("grid", self.grid, "rect", "hex") == "hex"
         toroidal = check.flag("toroidal", self.toroidal)
         if data is None or not (isinstance(self.shape, str) and self.shape == "auto"):
             return Grid(*check.grid_shape(self.shape), hexagonal, toroidal)
         if not isinstance(self.init, str):
             raise ValueError("With an array as init, give the shape too.")
-        n_units, layout = 5 * float(np.sqrt(max(data.n_not_blank, 1))), data.layout
+        n_units, layout = (
+            max(5 * float(np.sqrt(max(data.n_not_blank, 1))), least_units),
+            data.layout,
+        )
         is_uniform = self.init == "uniform"
         if is_uniform or self.algorithm != "batch" or not data.is_sparse:  # the weights are dense
             n_units = min(n_units, AUTO_SHAPE_BYTES / (len(layout.columns) * layout.dtype.itemsize))

@@ -61,17 +61,20 @@ def train_supervised(
     source: Source,
     weights: Array | None,
     targets: Matrix | None,
+    least_units: int,
 ) -> SupervisedMap:
     """Fit ``som``. ``targets`` are in units of the data's spread, with NaN where unknown."""
     metric = metric_named(som.metric)
     source = som._training_source(source, reset=True)
     given, more_columns = som._given_start(source.shape[1])
     data = TrainingSet.survey(source, weights, metric, more_columns=more_columns)
+    layout, grid = data.layout, som._make_grid(data, least_units)
     if targets is None:
+        if grid != som._make_grid(data):
+            som.set_params(shape=(grid.rows, grid.cols))
         return SupervisedMap(som, data, som.fit(source, sample_weight=weights).labels_)
 
-    layout = data.layout
-    som.grid_ = grid = som._make_grid(data)
+    som.grid_ = grid
     joint = draft_of(som).set_params(shape=(grid.rows, grid.cols))
     if given is not None:
         start = as_trained(checked_weights(given, grid.n_units, layout, "init"), metric)
