@@ -159,7 +159,7 @@ def test_the_automatic_threshold_finds_documents_that_share_no_word():
     # Some documents have many of the common terms, and most have few.
     common = rng.random((600, 30)) < rng.lognormal(-1.8, 0.5, (600, 1))
     X = np.hstack([common, rng.random((600, 4000)) < 0.01]).astype("f4")
-    X = sparse.block_diag([np.kron(np.eye(5), np.ones(40)), X])  # five with words of their own
+    X = sparse.block_diag([np.kron(np.eye(5), np.ones(40)), sparse.csr_array(X)])
     detector = SOMOutlierDetector(metric="cosine", random_state=0)
     flags = detector.fit_predict(X)
     assert (flags[:5] == -1).all()
