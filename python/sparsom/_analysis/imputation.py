@@ -4,6 +4,9 @@ A weighted mean of those units is pulled toward the middle of the data. So it is
 ridge regression, over the same units, of the row's missing features on those that it has.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -19,6 +22,7 @@ NEAREST_UNITS = 32
 #: The regression reads whole units. On wider maps, a mean of fewer units reads only the gaps.
 MOST_REGRESSED_FEATURES, NEAREST_UNITS_IF_WIDE = 4096, 8
 _WEIGHTS_AT_ONCE = 1 << 20
+_UNITS_FOR_RANGE = 1000
 
 
 def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Array) -> Matrix:
@@ -32,8 +36,25 @@ def impute(codebook: Codebook, matrix: Matrix, unseen: Indices, unit_sizes: Arra
     if blank.any() and not codebook.metric.has_unit_length:
         guesses[blank] = _mean_unit(codebook, unit_sizes, columns[blank])
     guesses[~blank] = _guesses(codebook, known, rows[~blank], columns[~blank])
-    values_of(filled)[gaps] = guesses
+    values_of(filled)[gaps] = keeping_sign(guesses, columns, partial(lowest_weights, codebook))
     return filled
+
+
+def keeping_sign(guesses: Array, columns: Indices, lowest_in: Callable[[Indices], Array]) -> Array:
+    """A regression can overshoot. If no unit is negative, a negative guess becomes the lowest."""
+    negative, result = np.flatnonzero(guesses < 0), guesses.copy()
+    distinct, which = np.unique(columns[negative], return_inverse=True)
+    if len(negative):
+        lowest = lowest_in(distinct)[which]
+        result[negative] = np.where(lowest >= 0, lowest, guesses[negative])
+    return result
+
+
+def lowest_weights(codebook: Codebook, columns: Indices) -> Array:
+    """In each of these columns. Of a large map, only some units are looked at."""
+    units = np.arange(0, codebook.n_units, codebook.n_units // _UNITS_FOR_RANGE + 1)
+    weights = codebook.at(np.tile(units, len(columns)), np.repeat(columns, len(units)))
+    return np.asarray(weights.reshape(len(columns), -1).min(axis=1))
 
 
 def fill_from_winners(codebook: Codebook, matrix: Matrix) -> Matrix:

@@ -1,19 +1,24 @@
 """Fills gaps in the user's own units and columns."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sparsom._analysis.imputation import keeping_sign, lowest_weights
 from sparsom._data.rows import values_of, with_values
 from sparsom._data.validation import check_matrix
 from sparsom._support.arithmetic import or_none
-from sparsom._types import Array, Data, Matrix
+from sparsom._types import Array, Data, Indices, Matrix
 from sparsom.io.columns import positions
 from sparsom.io.dataset import Dataset, level_spans
 from sparsom.model.scaling import row_totals
 
 if TYPE_CHECKING:
     from sparsom.model.model import Model
+
+#: In scaled units.
+_ROUNDING = 1e-5
 
 
 def impute(model: Model, X: Data) -> Data:
@@ -34,10 +39,18 @@ def _filled(model: Model, given: Matrix) -> Matrix:
     rows, columns = with_values(given, gaps).nonzero()
     if len(rows):
         found = model.scaling.undo(np.asarray(scaled[rows, columns]).ravel(), columns)
+        found = keeping_sign(found, columns, partial(_lowest_weights, model))
         if model.scaling.depth is not None:
             found = found * row_totals(given)[rows] / model.scaling.depth
         values[gaps] = found
     return with_values(given, values)
+
+
+def _lowest_weights(model: Model, columns: Indices) -> Array:
+    """In the user's units. Scaling and its undoing may have taken a zero just below zero."""
+    scaled = lowest_weights(model._network._fitted(), columns).astype(np.float64)
+    lowest, raised = (model.scaling.undo(scaled + margin, columns) for margin in (0, _ROUNDING))
+    return np.asarray(np.where(raised >= 0, lowest.clip(0), lowest))
 
 
 def _fills_by_column(data: Dataset, filled: Array) -> dict[str, Array]:
