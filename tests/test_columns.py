@@ -292,3 +292,14 @@ def test_terms_that_are_also_column_names(tmp_path):
     model = sparsom.fit(tmp_path / "a.csv")
     assert "title" in model.feature_names_in_
     assert_array_equal(model.predict(tmp_path / "a.csv"), model.labels_)
+
+
+def test_a_date_in_several_columns_and_a_key_are_only_shown():
+    rng = np.random.default_rng(0)
+    years, months = rng.integers(2000, 2016, 80), rng.integers(1, 13, 80)
+    table = {"sales": rng.random(80), "PID": rng.permutation(900)[:80], "acid": rng.random(80)}
+    table |= {"year": years, "month": months, "date": years + months / 12}
+    assert sparsom.fit(table).recipe["numbers"] == ["sales", "acid"]
+    assert sparsom.fit(table, weight={"month": 1}).recipe["numbers"] == ["sales", "acid", "month"]
+    del table["month"]
+    assert sparsom.fit(table).recipe["numbers"] == ["sales", "acid", "year"]

@@ -19,7 +19,16 @@ _ALWAYS_CATEGORIES = 8
 #: From this many rows on, a column that rises by 1 only counts them.
 _ROWS_TO_TELL_A_COUNTER = 20
 _CODE_NAME = re.compile(r"(.*_)?(zip_?(code)?|post(al)?_?code|plz|(tele)?phone(_number)?|isbn)")
+_KEY_NAME = re.compile(r"[A-Za-z]*(id|ID)")
 _DATE_NAME = re.compile(r"(.*_)?(date(time)?|day|time(_?stamp)?|ts|created|updated|at)(_utc|_ms)?")
+#: The parts of a date that is spread over several columns, and the range of each.
+_DATE_PARTS = {
+    "year": (1000, 2200),
+    "month": (1, 12),
+    "day": (1, 31),
+    "hour": (0, 24),
+    "minute": (0, 59),
+}
 #: Recent dates: a spreadsheet's days, YYYYMMDD, and seconds or milliseconds since 1970.
 _DATE_RANGES = ((30_000, 55_000), (19e6, 21e6), (6e8, 2.5e9), (6e11, 2.5e12))
 
@@ -78,8 +87,29 @@ def is_code_or_date(frame: polars.DataFrame, name: str) -> bool:
     if not (is_code or _DATE_NAME.fullmatch(plain(name))) or not frame[name].dtype.is_numeric():
         return False
     values = frame[name].drop_nulls()
-    ranges = ((100, float("inf")),) if is_code else _DATE_RANGES
+    ranges: tuple[tuple[float, float], ...] = ((100, float("inf")),) if is_code else _DATE_RANGES
+    if plain(name) == "date":  # it may be a year with a fraction
+        ranges = (*ranges, _DATE_PARTS["year"])
     return len(values) > 0 and any(values.is_between(*ends).all() for ends in ranges)
+
+
+def date_parts(frame: polars.DataFrame, numbers: list[str]) -> list[str]:
+    """Such columns as year, month and day, if there are several. A year alone may be a measure."""
+    found = [
+        name
+        for name in numbers
+        if plain(name) in _DATE_PARTS
+        and frame[name].dtype.is_numeric()
+        and frame[name].drop_nulls().is_between(*_DATE_PARTS[plain(name)]).all()
+    ]
+    return found if 1 < len(found) < len(numbers) else []
+
+
+def is_key(frame: polars.DataFrame, name: str) -> bool:
+    """Whole numbers that all differ, under a name such as PID."""
+    if not (_KEY_NAME.fullmatch(name) and frame[name].dtype.is_integer()):
+        return False
+    return len(frame) >= _ROWS_TO_TELL_A_COUNTER and frame[name].n_unique() == len(frame)
 
 
 def _sample(column: polars.Series) -> polars.Series:

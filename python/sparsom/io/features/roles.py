@@ -20,9 +20,11 @@ from sparsom.io.columns import (
 from sparsom.io.dataset import Options, Table
 from sparsom.io.features.kinds import (
     Kind,
+    date_parts,
     holds_numbers,
     is_code_or_date,
     is_counter,
+    is_key,
     kind_of,
     mean_words,
 )
@@ -176,7 +178,8 @@ def _by_kind(table: Table, names: list[str]) -> dict[Kind, list[str]]:
 def _set_aside_ids(table: Table, options: Options, numbers: list[str], roles: Roles) -> list[str]:
     """The numbers without codes, dates and a first column that counts the rows."""
     frame, kept = table.frame, find_groups(table, options.keep, False)
-    aside = {name for name in numbers if is_code_or_date(frame, name)}
+    aside = {name for name in numbers if is_code_or_date(frame, name) or is_key(frame, name)}
+    aside.update(date_parts(frame, numbers))
     first = frame.to_series(0)
     may_count = len(numbers) > 1 and numbers[0] == first.name and first.name not in kept
     if may_count and is_counter(first):
