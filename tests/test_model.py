@@ -249,3 +249,34 @@ def test_pictures_of_profiles_counts_and_glyphs():
     wedges = [part for part in fans.collections if part.get_gid() == "wedges"][2].get_paths()
     lengths = [np.linalg.norm(path.vertices[1] - path.vertices[0]) for path in wedges]
     assert np.corrcoef(lengths, means[~np.isnan(means)])[0, 1] > 0.9999
+
+
+@pytest.mark.parametrize("fit", [sparsom.fit, sparsom.SOM(random_state=0).fit])
+def test_a_column_without_negative_values_is_filled_without_any(fit):
+    rng = np.random.default_rng(0)
+    body = rng.lognormal(0, 2.5, 150)
+    X = np.c_[body, body**1.5 * rng.lognormal(0, 0.3, 150), rng.normal(size=(150, 2)) * body.std()]
+    X[::3, 1] = X[1::3, 2] = np.nan
+    filled = fit(X).impute(X)
+    assert filled[::3, 1].min() >= 0 > filled[1::3, 2].min()
+
+
+def test_a_rare_category_does_not_name_a_cluster():
+    kinds = np.arange(200) % 2
+    noise = np.random.default_rng(0).normal(0, 0.1, 200)
+    makes = np.where(np.arange(200) % 20 == 0, "rare", "usual")
+    table = {"size": kinds + noise, "make": makes.tolist()}
+    names = sparsom.fit(table, category="make", weight={"make": 0.1}).clusters(table, 2)["name"]
+    assert sorted(names)[1].startswith("size ↓")
+    assert not any("rare ↑" in name for name in names)
+
+
+def test_a_notebook_shows_the_columns_and_the_shape():
+    shown = sparsom.fit(BIRDS.rename(columns={"mass_g": "<b>"}), shape=(3, 4))._repr_html_()
+    assert "3 x 4" in shown
+    assert "&#x27;&lt;b&gt;&#x27;" in shown
+
+
+def test_one_row_of_a_frame_is_not_taken_for_texts():
+    with pytest.raises(ValueError, match="a table of one row"):
+        sparsom.fit(BIRDS).predict(BIRDS.iloc[0])

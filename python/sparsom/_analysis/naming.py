@@ -47,7 +47,9 @@ def distinct_names(
     separator: str = ", ",
 ) -> list[str]:
     """A name for each group. The same words in another order are no new name."""
-    if not by_means:
+    if by_means:
+        found = list(map(_of_most_rows, found))
+    else:
         found = [one._replace(positive=list(map(_by_rarity, one.positive))) for one in found]
     best = max(count, _BEST)
     if by_means or names is None:
@@ -70,6 +72,12 @@ def distinct_names(
         separator.join([*words, f"cluster {label}"] if group in tied or not words else words)
         for group, (words, label) in enumerate(zip(chosen, labels, strict=True))
     )
+
+
+def _of_most_rows(found: ClassFeatures) -> ClassFeatures:
+    """A rare category moves a mean far, but makes a poor name for the many rows that lack it."""
+    high, low = ([one for one in side if one.majority] for side in (found.positive, found.negative))
+    return found._replace(positive=high, negative=low) if high or low else found
 
 
 def _by_rarity(feature: Feature) -> Feature:

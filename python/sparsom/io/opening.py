@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -125,5 +126,7 @@ def _in_memory(data: Any, options: Options) -> Table | Dataset:
         return typed(from_frame(data), options)
     import polars
 
+    if any(isinstance(one, Real) and one == one for one in data):
+        raise ValueError("it mixes texts and numbers. Give one row as a table of one row.")
     texts = [str(text) if isinstance(text, str | np.str_) else None for text in data]
     return Table(polars.DataFrame({"text": texts}, {"text": polars.String}), text="text")

@@ -1,5 +1,6 @@
 """The ``Model``: an estimator that takes data as it comes, and answers in the user's units."""
 
+import html
 from collections.abc import Callable
 from copy import copy
 from functools import wraps
@@ -7,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import estimator_html_repr
 
 from sparsom._data.sources import InMemory, as_source
 from sparsom._estimators.base import draft_of
@@ -190,6 +192,10 @@ class Model(Saveable):
 
     def __repr__(self) -> str:
         return summary(self)
+
+    def _repr_html_(self) -> str:
+        """For notebooks: what became of each column, above the estimator's own box."""
+        return f"<pre>{html.escape(summary(self))}</pre>{estimator_html_repr(self.estimator)}"
 
     def __copy__(self) -> Self:
         """Parameters live in the estimator, so a copy needs its own."""

@@ -45,6 +45,9 @@ def _roles(model: Model) -> Iterator[tuple[str, str]]:
     if scaling.standardizes:
         what = "given the same spread (change: --no-standardize, --weight, --ignore)"
         yield "numbers", _after(numbers, what)
+    elif (cofactor := recipe.get("cofactor")) is not None:
+        what = f"as arcsinh(x / {cofactor:g}), after any compensation that the file gives"
+        yield "markers", _after(numbers, f"{what} (change: --cofactor, --ignore, --weight)")
     elif numbers or (text is None and embedding is None and not levels and not scaling.depth):
         yield "numbers", _after(numbers, "left unscaled (change: --standardize, --weight)")
     if levels:
@@ -62,7 +65,7 @@ def _roles(model: Model) -> Iterator[tuple[str, str]]:
         yield "ignored", listed(ignored)
         used.update(ignored)
     if others := [name for name in recipe.get("column_names") or () if name not in used]:
-        as_feature = ", --category; for a date or code, --weight" if numbers or levels else ""
+        as_feature = ", --category; for one of numbers, --weight" if numbers or levels else ""
         yield "only kept to show", f"{listed(others)} (change: --text{as_feature})"
 
 

@@ -24,10 +24,14 @@ def targets_of(estimator: Any, data: Dataset) -> Array:
         raise ValueError(f"{wanted}. {advice}")
     if not is_regressor:
         return data.labels
+    column = data.recipe.get("label_column")
+    labels = "the labels" if column is None else f"the labels in {column!r}"
     try:
         return data.labels.astype(np.float64)
     except ValueError as error:
-        raise ValueError(f"A regressor predicts numbers ({error}). {advice}") from error
+        raise ValueError(
+            f"A regressor predicts numbers, but {labels} are words ({error}). {advice}"
+        ) from error
 
 
 def supervised_score(estimator: Any, X: Data, targets: Data, sample_weight: Data = None) -> float:
