@@ -14,6 +14,9 @@ from sparsom._support import parameters as check
 from sparsom._types import Array, Indices, Matrix
 from sparsom.grid import Grid, Neighborhood
 
+#: A hundred times the squared length of the longest row that training accepts, or more.
+_MOST_SQUARED_LENGTH = {"float32": 1e37, "float64": 1e250}
+
 
 def describe(codebook: Codebook) -> tuple[str, list[Any]]:
     """A tag, and the arguments of its builder."""
@@ -29,9 +32,10 @@ def describe(codebook: Codebook) -> tuple[str, list[Any]]:
 
 def build_dense(by_feature: Array, columns: Indices, width: int, metric: str) -> Codebook:
     _require(by_feature.dtype in ("f4", "f8"), "its weights are of an unknown type")
-    _require_finite(by_feature)
+    largest = _largest(by_feature)
+    _require(np.isfinite(largest), "its weights are not finite")
     weights = DenseWeights.holding(by_feature.T, metric_named(metric))
-    return _codebook(weights.read_only(), columns, width)
+    return _codebook(weights.read_only(), columns, width, largest)
 
 
 def build_sparse(
@@ -44,7 +48,15 @@ def build_sparse(
             abs(factors).max() < 1e170 and _largest(won.sums.data) < 1e220, "its sums overflow"
         )
     precision = np.dtype(check.choice("its type", dtype, "float32", "float64"))
-    return _codebook(SparseWeights(layers, precision, metric_named(metric)), columns, width)
+    weights = SparseWeights(layers, precision, metric_named(metric))
+    return _codebook(weights, columns, width, sum(map(_largest_weight, layers)))
+
+
+def _largest_weight(layer: Layer) -> float:
+    """An estimate from above, as a weight is a mean of sums over their counts."""
+    sums, counts, _ = layer.won
+    fewest = float(counts[np.diff(sums.indptr) > 0].min(initial=np.inf))
+    return _largest(layer.factors) * _largest(sums.data) / fewest if fewest else np.inf
 
 
 def _layer(
@@ -62,25 +74,25 @@ def _layer(
     _require(sums.has_canonical_format and gaps.has_canonical_format, "its sums are out of order")
     for values in (sums.data, counts, gaps.data, factors):
         _require(values.dtype == np.float64, "its sums are of an unknown type")
-        _require_finite(values)
+        _require(np.isfinite(_largest(values)), "its weights are not finite")
     _require(counts.min() >= 0 and 0 <= radius < 1e100, "it has a negative count or radius")
     around = Neighborhood(grid, check.flag("bubble", bubble), check.positive("sigma", sigma_ratio))
     return Layer(UnitSums(sums, counts, gaps), Reach(around, float(radius)), factors)
 
 
-def _codebook(weights: Weights, columns: Indices, width: int) -> Codebook:
-    fit = columns.shape == (weights.n_features,) and columns.dtype.kind in "iu"
+def _codebook(weights: Weights, columns: Indices, width: int, largest: float) -> Codebook:
+    fit = columns.shape == (weights.n_features,) and columns.dtype in ("i4", "i8")
     ascend = fit and np.diff(columns, prepend=-1, append=width).min() > 0
     _require(ascend and len(columns) > 0, "its weights do not fit their columns")
-    return Codebook(
+    codebook = Codebook(
         weights,
         Layout(columns, check.count("its width", width), weights.dtype),
         choose_backend("rust", 1),
     )
-
-
-def _require_finite(values: Array) -> None:
-    _require(np.isfinite(_largest(values)), "its weights are not finite")
+    most = _MOST_SQUARED_LENGTH[weights.dtype.name]
+    if largest * largest * len(columns) > most:  # only then is it worth measuring every unit
+        _require(codebook.norms().max() <= most, "its weights are too large")
+    return codebook
 
 
 def _largest(values: Array) -> float:

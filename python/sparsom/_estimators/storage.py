@@ -13,6 +13,7 @@ from sparsom._analysis.calibration import Calibration
 from sparsom._analysis.readout import Readout
 from sparsom._codebook.codebook import Codebook
 from sparsom._estimators import codebook_format
+from sparsom._estimators.saved_state import check_parts
 from sparsom._support import parameters as check
 from sparsom._support.archive import read_archive
 from sparsom._support.files import PathLike, replacing
@@ -52,12 +53,16 @@ class Saveable:
     def _saved_form(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         """Its class, the arguments of that, and what it has learnt."""
         kind = next(cls.__name__ for cls in type(self).__mro__ if cls.__name__ in _KINDS)
-        state = {k: v for k, v in vars(self).items() if k.endswith("_") or k in _PRIVATE_STATE}
+        state = {k: v for k, v in vars(self).items() if _is_saved(k)}
         return kind, self.get_params(deep=False), state  # type: ignore[attr-defined]
 
     def _check_loaded(self) -> None:
         """Raise if the parts of a loaded estimator do not fit together."""
         raise NotImplementedError
+
+
+def _is_saved(name: Any) -> bool:
+    return isinstance(name, str) and (name.endswith("_") or name in _PRIVATE_STATE)
 
 
 def require_indices(indices: Array, bound: int, what: str) -> None:
@@ -145,8 +150,8 @@ def _decode(value: Any, arrays: Any) -> Any:
     if not isinstance(value, dict):
         return value
     [(tag, content)] = value.items()
-    if tag == "array":
-        return arrays[content]
+    if tag == "array":  # a machine with the other byte order may have written it
+        return arrays[content].astype(arrays[content].dtype.newbyteorder("="), copy=False)
     return _BUILDERS[tag](*_decode(content, arrays))
 
 
@@ -157,9 +162,17 @@ def _build_estimator(kind: str, parameters: dict[str, Any], state: dict[str, Any
         parameters.setdefault("supervision", 0.0)  # older maps trained without the labels
     estimator = getattr(import_module("sparsom"), kind)(**parameters)
     recipe = state.pop("recipe_", None)
-    vars(estimator).update(_from_format_1(kind, state) if "_network" in state else state)
-    estimator._check_loaded()
+    state = _from_format_1(kind, state) if "_network" in state else state
+    if strays := [name for name in state if not _is_saved(name)]:
+        raise ValueError(f"it holds an unknown attribute, {strays[0]!r}")
+    vars(estimator).update(state)
+    _check(kind, estimator)
     return estimator if recipe is None else _model_from_format_1(estimator, recipe)
+
+
+def _check(kind: str, loaded: Saveable) -> None:
+    check_parts(kind, vars(loaded))
+    loaded._check_loaded()
 
 
 def _model_from_format_1(estimator: Any, recipe: dict[str, Any]) -> Any:
@@ -168,7 +181,7 @@ def _model_from_format_1(estimator: Any, recipe: dict[str, Any]) -> Any:
     scaling = (*recipe["scaling"], None, True) if "scaling" in recipe else ()
     around = import_module("sparsom").Model._around
     model = around(estimator, scaling, recipe.get("similarity"), recipe=reading)
-    model._check_loaded()
+    _check("Model", model)
     return model
 
 
