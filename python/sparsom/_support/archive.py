@@ -1,13 +1,31 @@
-"""Reading an ``.npz`` archive so that no damage goes unnoticed."""
+"""Reading packed files so that no damage goes unnoticed, and memory does not run out."""
 
+import io
 import math
-from typing import BinaryIO
+from typing import IO, BinaryIO
 from zipfile import ZipFile
 
 from numpy.lib import format as npy
 
-from sparsom._support.machine import require_memory
+from sparsom._support.machine import available_memory, require_memory
 from sparsom._types import Array
+
+_PIECE = 1 << 24
+
+
+def read_unpacked(file: IO[bytes], name: str) -> bytes:
+    """All of a stream whose size is not known before its end."""
+    content, room = io.BytesIO(), None
+    while piece := file.read(_PIECE):
+        if content.write(piece) == _PIECE:
+            # Whoever reads the content needs at least as much again.
+            room = available_memory() // 2 if room is None else room
+            if content.tell() > room:
+                raise MemoryError(
+                    f"The content of {name} is over {room / 1e9:,.2f} GB, which is half of the "
+                    "free memory. Split it into smaller files."
+                )
+    return content.getvalue()
 
 
 def read_archive(file: BinaryIO) -> dict[str, Array]:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import BinaryIO, NoReturn
 from zipfile import ZipFile
 
+from sparsom._support.archive import read_unpacked
 from sparsom._support.extras import require
+from sparsom._support.machine import require_memory
 from sparsom.io.dataset import opened
 
 _READ = {
@@ -78,12 +80,19 @@ def is_compressed(path: Path) -> bool:
         return re.match(_COMPRESSION, file.read(8)) is not None
 
 
+def read_bytes(path: Path) -> bytes:
+    """The whole file, unpacked if it is compressed."""
+    if is_compressed(path):
+        with opened(path) as file:
+            return read_unpacked(file, str(path))
+    require_memory(path.stat().st_size, f"Reading {path}", "Split it into smaller files.")
+    with opened(path) as file:
+        return bytes(file.read())
+
+
 def seekable(path: Path) -> BinaryIO:
     """The open file for libraries that jump about in it, unpacked in memory if need be."""
-    if not is_compressed(path):
-        return open(path, "rb")
-    with opened(path) as file:
-        return io.BytesIO(file.read())
+    return io.BytesIO(read_bytes(path)) if is_compressed(path) else open(path, "rb")
 
 
 def binary_format(path: Path, start: bytes) -> str | None:
@@ -99,9 +108,8 @@ def binary_format(path: Path, start: bytes) -> str | None:
     if start.startswith(b"\x89HDF"):
         return _hdf5_format(path)
     if start.startswith(b"\xd0\xcf\x11\xe0"):  # the container of the old Office formats
-        with opened(path) as file:
-            if "WordDocument".encode("utf-16-le") in file.read():
-                refuse("a Word document")
+        if "WordDocument".encode("utf-16-le") in read_bytes(path):
+            refuse("a Word document")
         return "excel"
     return None
 
