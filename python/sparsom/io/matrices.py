@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -14,8 +15,8 @@ from sparsom._data.validation import check_structure
 from sparsom._support.arithmetic import slices
 from sparsom._support.machine import require_memory
 from sparsom._types import Matrix
-from sparsom.io.dataset import Dataset, Measure, Options, opened
-from sparsom.io.signatures import is_compressed, refuse, seekable
+from sparsom.io.dataset import Dataset, Measure, Options
+from sparsom.io.signatures import is_compressed, read_bytes, refuse, seekable
 
 _CHECKED_AT_ONCE = 1 << 20
 _COMMENTS = re.compile(rb"(?:[ \t\r]*(?:%.*)?\n)*")
@@ -53,9 +54,15 @@ def read_matrix_market(path: Path, options: Options) -> Dataset:
 
 def load_matrix_market(path: Path) -> Matrix:
     """SciPy reads a number up to the first character that it does not expect, without a word."""
-    with opened(path) as file:
-        content = file.read().removeprefix(b"\xef\xbb\xbf")
-    _, _, entries, layout, field, _ = scipy.io.mminfo(io.BytesIO(content))
+    content = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+    n_rows, n_columns, entries, layout, field, symmetry = _parsed(scipy.io.mminfo, content)
+    # SciPy divides by the number of rows, and mirrors entries without looking at the shape.
+    if not (n_rows and n_columns):
+        raise ValueError(f"its matrix of {n_rows:,} rows and {n_columns:,} columns is empty.")
+    if symmetry != "general" and n_rows != n_columns:
+        raise ValueError(f"it is {symmetry}, but has {n_rows:,} rows and {n_columns:,} columns.")
+    if layout == "array":
+        entries = n_rows * n_columns  # SciPy's product may overflow
     if entries > len(content):
         raise ValueError(f"its header promises {entries:,} values, more than the file can hold.")
     comments = _COMMENTS.match(content)
@@ -65,7 +72,16 @@ def load_matrix_market(path: Path) -> Matrix:
     is_counts = layout == "coordinate" and 3 * marks.count(b"  \n") == len(marks)
     if field != "complex" and not is_counts:
         content = _respelled(content[:start], content[start:], layout, field)
-    return checked(scipy.io.mmread(io.BytesIO(content + b"\n"), spmatrix=False))
+    return checked(_parsed(scipy.io.mmread, content + b"\n", spmatrix=False))
+
+
+def _parsed(parse: Callable[..., Any], content: bytes, **options: Any) -> Any:
+    try:
+        return parse(io.BytesIO(content), **options)
+    except UnicodeError as error:
+        raise ValueError("its first line is no Matrix Market header.") from error
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"it is not valid Matrix Market. {error}") from error
 
 
 def _respelled(header: bytes, body: bytes, layout: str, field: str) -> bytes:
@@ -82,10 +98,10 @@ def _respelled(header: bytes, body: bytes, layout: str, field: str) -> bytes:
 
 def _check_numbers(body: bytes, lines_before: int, layout: str, field: str) -> None:
     """Each line after that of the sizes must be its indices and one whole value."""
-    value = rb"-?(0+\.?0*|\.0+)(e[-+]?0+)?|-?(nan|inf|infinity)"
+    value = rb"-?(0++\.?0*|\.0+)(e[-+]?0+)?|-?(nan|inf|infinity)"
     entry = [rb"0+", rb"0+"] if layout == "coordinate" else []
     entry += [] if field == "pattern" else [b"(" + value + b")"]
-    pattern = re.compile(rb"(?i)\s*(" + rb"\s+".join(entry) + rb")?\s*")
+    pattern = re.compile(rb"(?i)\s*+(" + rb"\s+".join(entry) + rb")?\s*")
     # With every digit as 0, a million lines have only a few different shapes.
     shapes = body.translate(bytes.maketrans(b"123456789", b"0" * 9))
     lines = io.BytesIO(shapes)
