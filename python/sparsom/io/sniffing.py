@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from statistics import fmean
 
-_LRN = r"(#.*\n|\s*\n)*%\s*\d+\s*\n(#.*\n)*%\s*\d+\s*\n(#.*\n)*%"
+_LRN = r"(#.*\n|\s*\n)*+%\s*\d+\s*\n(#.*\n)*%\s*\d+\s*\n(#.*\n)*%"
 #: Labels, if any, and then an index with its value. A time of day in a table is not one.
 _LIBSVM_LINE = r"(?m)^[ \t]*(([^\s,;]+|[-+\d., ]+)[ \t]+)?(qid:\d+[ \t]+)?-?\d+:[^\s:,;]*(\s|$)"
 _NUMBER = r'"?[-+]?[\d.]+([eE][-+]?\d+)?"?'

@@ -14,7 +14,7 @@ from sparsom.io.maps.units import UserUnits
 from sparsom.som import SOM
 
 _LATTICES = {"rect": "rect", "hexa": "hex"}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 class _Header(NamedTuple):
