@@ -12,22 +12,32 @@ from scipy import sparse
 from sparsom import _native
 from sparsom._backends.rust_backend import RustBackend
 from sparsom._data.validation import FLOAT32_INTEGERS
-from sparsom._support.machine import thread_count
+from sparsom._support.machine import available_memory, require_memory, thread_count
 from sparsom._types import Array, Matrix
-from sparsom.io.dataset import Dataset, Options, opened, warn
+from sparsom.io.dataset import Dataset, Options, warn
+from sparsom.io.signatures import read_bytes
 
 _HEADER = re.compile(rb"\s*(?:#[^\r\n]*[\r\n]\s*)*(\d+)[ \t]+(\d+)[ \t]+\d+[ \t]*(?=[\r\n])")
+#: What parsing takes at its peak. Shorter texts are not worth counting through.
+_BYTES_PER_LINE, _BYTES_PER_VALUE, _SHORT_TEXT = 72, 12, 1 << 20
 
 
 def read_libsvm(path: Path, options: Options) -> Dataset:
-    with opened(path) as file:
-        text = file.read()
+    text = read_bytes(path)
+    _require_room(text, path)
     indexing = Indexing(options)
     rows = indexing.parse(text, is_start=True)
     indexing.end_file(path)
     rows.recipe = indexing.recipe()
     rows.X = to_width(rows.X, rows.recipe["zero_based"], rows.recipe["n_features"])
     return rows
+
+
+def _require_room(text: bytes, path: Path) -> None:
+    """The parser would end the process if memory ran out."""
+    if len(text) > _SHORT_TEXT and len(text) * _BYTES_PER_LINE > available_memory():
+        needed = _BYTES_PER_LINE * text.count(b"\n") + _BYTES_PER_VALUE * text.count(b":")
+        require_memory(needed, f"Reading {path}", "Set on_disk, or split it into smaller files.")
 
 
 class Indexing:
@@ -135,7 +145,13 @@ def _labels(text: bytes, spans: Array, numbers: Array) -> Array | None:
         return None
     if np.abs(numbers).max() < 2**53:  # false if any label is not a number
         return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
-    words = ("".join(text[start:end].decode().split()) for start, end in spans.tolist())
+    try:
+        words = ["".join(text[start:end].decode().split()) for start, end in spans.tolist()]
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"its label {error.object[:40].decode(errors='replace')!r} is not UTF-8 text. "
+            "Save the file as UTF-8."
+        ) from None
     return np.array([word or None for word in words], dtype=object)
 
 

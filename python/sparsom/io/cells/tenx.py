@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsom._support.extras import require
+from sparsom._support.machine import require_memory
 from sparsom._types import Array, Matrix
 from sparsom.io.columns import listed, plain
 from sparsom.io.dataset import Dataset, Options, read_text, warn
@@ -100,7 +101,10 @@ def _read_hdf5(path: Path) -> Dataset:
         for group in groups:
             if _strings(group["barcodes"]) != barcodes:
                 raise ValueError("its genomes have different cells. Save one of them as .h5ad.")
-            arrays = tuple(group[name][:] for name in ("data", "indices", "indptr"))
+            stored = [group[name] for name in ("data", "indices", "indptr")]
+            size = sum(array.nbytes for array in stored)
+            require_memory(size, f"Reading {path}", "If it should be smaller, it is damaged.")
+            arrays = tuple(array[:] for array in stored)
             parts.append(checked(sparse.csc_array(arrays, shape=tuple(group["shape"][:]))))
             if "features" in group:
                 symbols += _strings(group["features/name"])

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars
 
+from sparsom._support.machine import available_memory, require_memory
 from sparsom._types import Array
 from sparsom.io.dataset import Options, Table, read_text
 from sparsom.io.sheets.layout import (
@@ -33,6 +34,9 @@ from sparsom.io.sheets.spelling import typed
 _SEPARATORS = ("\t", ";", "|", ",")
 #: Of a very wide table, a few rows are head enough.
 _HEAD_CELLS, _FEW_ROWS = 50_000, 7
+#: What parsing takes at the least. Shorter texts are not worth counting through.
+_BYTES_PER_CELL, _BYTES_PER_LINE, _BYTES_PER_COLUMN = 12, 24, 2000
+_SHORT_TEXT = 1 << 20
 
 
 class Record(NamedTuple):
@@ -45,6 +49,7 @@ class Record(NamedTuple):
 def read_delimited(path: Path, options: Options) -> Table:
     text = read_text(path, options.encoding).rstrip("\x1a")
     separator = options.separator or _find_separator(text, options.decimal)
+    _require_room(text, separator, path)
     recipe: dict[str, Any] = {} if separator in (*_SEPARATORS, " ") else {"separator": separator}
     if separator == " ":
         text, separator = _spaces_to_tabs(text), "\t"
@@ -66,6 +71,21 @@ def read_delimited(path: Path, options: Options) -> Table:
     table = finish(frame, lines, named, "line", options)
     table.recipe |= recipe
     return with_encoding(table, options)
+
+
+def _require_room(text: str, separator: str, path: Path) -> None:
+    """polars would end the process if memory ran out."""
+    if len(text) < _SHORT_TEXT:
+        return
+    # Quoted prose and padding have separators that part no cells.
+    is_plain = separator != " " and '"' not in text
+    first_end = text.find("\n") % (len(text) + 1)
+    needed = _BYTES_PER_COLUMN * text.count(separator, 0, first_end) * is_plain + len(text)
+    if needed + _BYTES_PER_LINE * len(text) > available_memory():
+        needed += (
+            _BYTES_PER_LINE * text.count("\n") + _BYTES_PER_CELL * text.count(separator) * is_plain
+        )
+        require_memory(needed, f"Reading {path}", "Split it, or save it as Parquet.")
 
 
 def _records(text: str, separator: str, start: Record | None = None) -> Iterator[Record]:

@@ -8,17 +8,20 @@ import polars
 
 from sparsom._support.extras import require
 from sparsom.io.columns import listed, plain
-from sparsom.io.dataset import Options, Table, opened
+from sparsom.io.dataset import Options, Table
 from sparsom.io.sheets.layout import HEAD_ROWS, find_header, finish, header_to_remember
 from sparsom.io.sheets.numbers import GAP
 from sparsom.io.sheets.spelling import spelled_columns
+from sparsom.io.sheets.workbook_size import require_room
+from sparsom.io.signatures import read_bytes
 
 
 def read_excel(path: Path, options: Options) -> Table:
     fastexcel = require("fastexcel", "tables")
+    content = read_bytes(path)
+    require_room(content, options.sheet)
     try:
-        with opened(path) as file:
-            book = fastexcel.read_excel(file.read())
+        book = fastexcel.read_excel(content)
     except fastexcel.FastExcelError as error:
         raise ValueError(
             "it is no workbook, or is damaged or locked. If it is text, set format to csv."
