@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -37,9 +37,8 @@ def read_fcs(path: Path, options: Options) -> Table:
     with seekable(path) as file:
         if file.read(3) != b"FCS":
             raise ValueError("it does not start as an FCS file does.")
-        sample = flowio.FlowData(file)
+        sample, events = _parsed(flowio, file)
     channels = [name.strip() for name in sample.pnn_labels]
-    events = sample.as_array()
     if len(events) != sample.event_count:
         raise ValueError(f"it promises {sample.event_count:,} events, but holds {len(events):,}.")
     _compensate(events, channels, sample.text)
@@ -73,6 +72,23 @@ def read_fcs(path: Path, options: Options) -> Table:
     )
 
 
+def _parsed(flowio: Any, file: BinaryIO) -> tuple[Any, Array]:
+    """The sample and its events. FlowIO reports most damage with Python's own errors."""
+    try:
+        sample = flowio.FlowData(file)
+        return sample, sample.as_array()
+    except flowio.exceptions.MultipleDataSetsError as error:
+        raise ValueError("it holds several samples. Export each to a file of its own.") from error
+    except flowio.exceptions.FlowIOException as error:
+        raise ValueError(f"it is damaged: {error}") from error
+    except KeyError as error:
+        raise ValueError(f"it is damaged: it lacks the keyword {str(error).upper()}.") from error
+    except (ValueError, IndexError, TypeError, ArithmeticError, EOFError, re.error) as error:
+        raise ValueError(
+            "it is cut short, or its keywords are damaged. Export the sample again."
+        ) from error
+
+
 def _names(channels: list[str], markers: list[str]) -> list[str]:
     """The marker; the channel if it has none; and both if the marker alone is not unique."""
     names = [marker or channel for channel, marker in zip(channels, markers, strict=True)]
@@ -92,9 +108,13 @@ def _compensate(events: Array, channels: list[str], keywords: dict[str, Any]) ->
     if text in ("", "0"):
         return
     count, *fields = (field.strip() for field in text.rstrip(",").split(","))
-    if not count.isdigit() or len(fields) != int(count) * (int(count) + 1):
+    try:
+        size = int(count)
+        spillover = np.array(fields[size:], dtype=float).reshape(size, size)
+    except ValueError, OverflowError:
+        size = 0
+    if size < 1 or not np.isfinite(spillover).all():
         raise ValueError("its spillover matrix is damaged. Export the sample again.")
-    size = int(count)
     # Some instruments give the number of a channel in place of its name.
     where = {str(at + 1): at for at in range(len(channels))}
     where |= {name: at for at, name in enumerate(channels)}
@@ -110,7 +130,6 @@ def _compensate(events: Array, channels: list[str], keywords: dict[str, Any]) ->
             f"its spillover matrix needs the channel {lacking[0]!r}, which it lacks. "
             "Export the sample with all of its channels, or compensated."
         )
-    spillover = np.array(fields[size:], dtype=float).reshape(size, size)
     if np.linalg.matrix_rank(spillover) < size:
         raise ValueError("its spillover matrix cannot be inverted. Export the sample compensated.")
     # The diagonal is 1, or 100 where the matrix is in percent.
