@@ -13,18 +13,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sparsom._support.machine import require_memory
 from sparsom.io.columns import literal
 from sparsom.io.dataset import Options, Table, read_text
 from sparsom.io.frames.by_type import without_nan
-from sparsom.io.frames.values import flattened, from_objects
+from sparsom.io.frames.values import encodable, flattened, from_objects
 
 _BLANKS = re.compile(r"\s*")
+#: A cell takes this much in a list and then in the frame, even if it is empty.
+_BYTES_PER_CELL = 16
 _EXPECTED = 'Each row must be an object such as {"a": 1}, on a line of its own or in one array.'
 
 
 def read_json_lines(path: Path, options: Options) -> Table:
     columns: dict[str, list[Any]] = defaultdict(list)
     lines: list[int] = []
+    checked_cells = 1
     for row, (line, record) in enumerate(_records(read_text(path, options.encoding))):
         lines.append(line)
         for name, value in flattened(record):
@@ -34,13 +38,18 @@ def read_json_lines(path: Path, options: Options) -> Table:
                     raise ValueError(f"line {line}: two keys are both called {name!r}.")
                 column += [None] * (row - len(column))
             column.append(_compact(value) if isinstance(value, list) else value)
+        # Where records have keys of their own, the table grows with the square of the file.
+        if (n_cells := len(lines) * len(columns)) > 1.2 * checked_cells:
+            checked_cells = n_cells
+            what = f"Up to line {line:,}, a table of {len(lines):,} rows and {len(columns):,} keys"
+            require_memory(_BYTES_PER_CELL * n_cells, what, "Give the records the same few keys.")
     if len(lines) == 1 and (collection := _collection(columns)):
         raise ValueError(f"it is one object, whose {collection!r} holds many values. {_EXPECTED}")
     # An object that is null in some records is no column beside those of its keys.
     parents = {name[:at] for name in columns for at, mark in enumerate(name) if mark == "."}
     frame = pl.DataFrame(
         {
-            literal(name): from_objects(values + [None] * (len(lines) - len(values)))
+            literal(encodable(name)): from_objects(values + [None] * (len(lines) - len(values)))
             for name, values in columns.items()
             if name not in parents or any(value is not None for value in values)
         }
@@ -88,6 +97,10 @@ def _records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         except json.JSONDecodeError as error:
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
             raise ValueError(f"the record at line {line} is not valid JSON: {cause}.") from error
+        except RecursionError:
+            raise ValueError(f"the record at line {line} is nested too deeply.") from None
+        except ValueError:
+            raise ValueError(f"the record at line {line} has a number that is too long.") from None
         if not isinstance(record, dict):
             raise ValueError(f"line {line} holds no JSON object. {_EXPECTED}")
         yield line, record

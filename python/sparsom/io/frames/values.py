@@ -1,6 +1,7 @@
 """Columns of Python objects, and of pandas, as polars columns. No value is lost on the way."""
 
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
@@ -26,6 +27,25 @@ def unique_names(names: Iterable[str], joint: str) -> list[str]:
     return result
 
 
+def encodable(text: str) -> str:
+    """Half of a surrogate pair, as a text that was cut within an emoji has, becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _texts(values: list[Any]) -> pl.Series:
+    try:
+        return pl.Series(values, dtype=pl.String)
+    except UnicodeEncodeError:
+        return pl.Series([value and encodable(value) for value in values], dtype=pl.String)
+
+
+def _as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:  # an integer of hundreds of digits
+        return math.inf if number > 0 else -math.inf
+
+
 def flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
         if isinstance(value, dict):
@@ -45,7 +65,7 @@ def from_objects(values: list[Any]) -> pl.Series:
         return [None if value is None else convert(value) for value in values]
 
     if all_are(str):
-        return pl.Series(values if types == {str} else each(str), dtype=pl.String)
+        return _texts(values if types == {str} else each(str))
     if all_are(bool, np.bool_):
         return pl.Series(each(bool), dtype=pl.Boolean)
     if all_are(Integral):
@@ -53,7 +73,7 @@ def from_objects(values: list[Any]) -> pl.Series:
         if all(number is None or -(2**63) <= number < 2**63 for number in whole):
             return pl.Series(whole, dtype=pl.Int64)
     elif all_are(Real, Decimal):
-        return pl.Series(each(float), dtype=pl.Float64)
+        return pl.Series(each(_as_float), dtype=pl.Float64)
     elif all_are(list, tuple, np.ndarray):
         return _from_lists(values)
     elif all_are(datetime):
@@ -61,7 +81,7 @@ def from_objects(values: list[Any]) -> pl.Series:
             return pl.Series(values)
     elif types in ({date}, {time}, {timedelta}):
         return pl.Series(values)
-    return pl.Series(each(_spelled), dtype=pl.String)
+    return _texts(each(_spelled))
 
 
 def from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
