@@ -1,13 +1,17 @@
 """Limits on memory, sizes that a file only claims, and integers that float32 cannot hold."""
 
+import gzip
 import tracemalloc
 from contextlib import contextmanager
 from types import SimpleNamespace
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import h5py
 import numpy as np
 import psutil
 import pytest
 import sparsom
+import xlsxwriter
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sparsom import SOM
@@ -297,3 +301,75 @@ def test_a_fault_after_a_large_value_is_named(tmp_path):
     (tmp_path / "data.svm").write_text("0 1:1e39\n0 1:x\n")
     with pytest.raises(ValueError, match="line 2, at '1:x'"):
         read(tmp_path / "data.svm", prefer_float32=True)
+
+
+@pytest.fixture
+def free_40_mb(system):
+    system(group(2, "", 40) | member(2, "/"))
+
+
+@pytest.mark.parametrize("suffix", [".svm", ".mtx", ".npy", ".fcs", ".xlsx"])
+def test_unpacking_stops_before_memory_is_full(tmp_path, free_40_mb, suffix):
+    (path := tmp_path / f"a{suffix}.gz").write_bytes(gzip.compress(b" " * MB) * 1000)
+    with pytest.raises(MemoryError, match=r"content of .* is over 0\.02 GB"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "piece", "times"),
+    [("a.svm", "1 1:2\n", MB), ("a.csv", "1,2\n", 2 * MB), ("a.csv", "1.5,", MB)],
+)
+def test_text_whose_values_cannot_fit_is_not_parsed(tmp_path, free_40_mb, name, piece, times):
+    (tmp_path / name).write_text(piece * times)
+    with pytest.raises(MemoryError, match=f"Reading .*{name} needs"):
+        read(tmp_path / name)
+
+
+def test_records_with_keys_of_their_own_are_refused_early(tmp_path, free_40_mb):
+    (tmp_path / "a.jsonl").write_text("".join(f'{{"k{row}": 1}}\n' for row in range(50_000)))
+    with pytest.raises(MemoryError, match=r"Up to line 1,\d+, .* the same few keys"):
+        read(tmp_path / "a.jsonl")
+
+
+def test_a_10x_file_that_claims_billions_of_values_is_refused(tmp_path, free_40_mb):
+    with h5py.File(tmp_path / "a.h5", "w") as root:
+        root["matrix/barcodes"], root["matrix/indptr"] = [b"a"], [0, 1]
+        for name in ("matrix/data", "matrix/indices"):
+            root.create_dataset(name, (4 * 10**9,), "i4", chunks=(2**16,))
+    with pytest.raises(MemoryError, match=r"needs 32\.00 GB"):
+        read(tmp_path / "a.h5")
+
+
+def workbook(path, more):
+    """A small table in the sheet "good", and the same with ``more`` rows of XML in "odd"."""
+    with xlsxwriter.Workbook(plain := path.with_name("plain.xlsx")) as book:
+        for sheet in map(book.add_worksheet, ("good", "odd")):
+            sheet.write_column("A1", ["a", 1, 3])
+            sheet.write_column("B1", ["b", 2, 4])
+    with ZipFile(plain) as old, ZipFile(path, "w", ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name.endswith("sheet2.xml"):
+                content = content.replace(b"A1:B3", b"A1:XFD1048576")
+                content = content.replace(b"</sheetData>", more + b"</sheetData>")
+            new.writestr(name, content)
+    return path
+
+
+def test_a_stray_cell_in_a_workbooks_far_corner_is_named(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", b'<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>')
+    with pytest.raises(
+        MemoryError, match="'odd', with cells up to row 1,048,576 and column 16,384"
+    ):
+        read(path)
+    assert read(path, sheet="good").X.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_far_cell_with_only_a_style_is_harmless(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", b'<row r="1048576"><c r="XFD1048576" s="0"/></row>')
+    assert read(path, sheet="odd").X.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_workbook_must_fit_when_unpacked(tmp_path, free_40_mb):
+    with pytest.raises(MemoryError, match="Unpacking this workbook"):
+        read(workbook(tmp_path / "a.xlsx", b" " * 50 * MB), sheet="odd")
