@@ -247,6 +247,13 @@ def test_exporting_gigabytes_of_zeros_is_refused(tmp_path, capsys, suffix, shape
     assert not output.exists()
 
 
+def test_an_export_must_fit_on_its_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=MB, free=100))
+    with pytest.raises(OSError, match="would take at least"):
+        export_map(SOM((3, 3)).fit(np.eye(9)), tmp_path / "map.cod")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_small_map_of_hashed_columns_is_exported(tmp_path):
     som = SOM((1, 2)).fit(read(two_values(tmp_path, "svm", (2, 2**20))).X)
     export_map(som, tmp_path / "map.wts")

@@ -1,8 +1,10 @@
 """Writing a map as a text file of SOM_PAK or the Databionic ESOM Tools."""
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any
 from warnings import warn
 
@@ -38,6 +40,7 @@ def write_map(
         lines = _match_lines(som, X)
     else:
         _check_padding(som, suffix)
+        _check_disk(som, Path(path))
         names = _names_of(som, feature_names)
         header, separator = (_cod_header, " ") if suffix == ".cod" else (_wts_header, "\t")
         lines = chain(header(som, names, scaling), _weight_lines(som, scaling, separator))
@@ -50,6 +53,19 @@ def write_map(
             f"{path} has a line of {longest:,} characters, and SOM_PAK refuses lines above "
             f"{_LONGEST_SOM_PAK_LINE:,}. sparsom reads the file. For SOM_PAK, use fewer columns.",
             stacklevel=3,
+        )
+
+
+def _check_disk(som: SOM, path: Path) -> None:
+    """A sparse map that is small in memory can be tens of gigabytes as text."""
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        return
+    least = 2 * som.grid_.n_units * som.n_features_in_  # a digit and a blank for each weight
+    # Some network file systems report no size at all.
+    if (disk := shutil.disk_usage(path.resolve().parent)).total and least > disk.free:
+        raise OSError(
+            f"{path} would take at least {least / 1e9:,.2f} GB, and its disk has "
+            f"{disk.free / 1e9:,.2f} GB free. Use save, which keeps a sparse map small."
         )
 
 
