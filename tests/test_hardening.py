@@ -151,6 +151,19 @@ def test_the_fuzzer_finds_nothing_in_its_first_cases(fuzzer, target):
     assert not fuzzer.fuzz(target, seconds=60, most=10)[1]
 
 
+@pytest.mark.parametrize(
+    ("target", "case"),
+    [
+        ("sniffing", 10397),
+        ("fcs", 10417),
+        ("fcs", 10682),
+        *(("models", n) for n in (10643, 11158, 11831, 14576, 16676)),
+    ],
+)
+def test_cases_that_ended_badly_are_refused(fuzzer, target, case):
+    assert not fuzzer.fuzz(target, seconds=60, first=case, most=1)[1]
+
+
 def test_the_fuzzer_tells_a_refusal_from_a_fault(fuzzer, tmp_path, monkeypatch):
     (path := tmp_path / "a.lrn").write_text("no header")
     assert not list(fuzzer.faults_of([lambda: sparsom.io.read(path)]))

@@ -1,6 +1,6 @@
 """What each part of a model file may hold. Whether the parts fit together is checked later."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,14 @@ def _is_levels(value: Any) -> bool:
     return isinstance(value, dict) and all(map(_is_words, [list(value), *value.values()]))
 
 
+def _is_keys(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(key, Hashable) for key in value)
+
+
+def _filled(rule: Rule) -> Rule:
+    return lambda value: rule(value) and value.size > 0
+
+
 def _is_count(value: Any) -> bool:
     return type(value) is int and value >= 0
 
@@ -91,7 +99,7 @@ _TALLY = _fields(_INDICES, _INDICES, _COUNTS, _optional(_COUNTS), _optional(_COU
 _ESTIMATOR = {
     "n_features_in_": _is_count,
     "feature_names_in_": _optional(_is_names),
-    "column_keys_": _optional(_instance(list)),
+    "column_keys_": _optional(_is_keys),
     "_sklearn_output_config": _optional(_instance(dict)),
 }
 _NETWORK = _ESTIMATOR | {
@@ -114,7 +122,7 @@ _RULES: dict[str, dict[str, Rule]] = {
     "SOMClassifier": _AROUND_A_MAP
     | {
         "classes_": _is_vector,
-        "class_counts_": _csr(*_FLOATS, *_INTEGERS),
+        "class_counts_": _filled(_csr(*_FLOATS, *_INTEGERS)),
         "_readout": _optional(_READOUT),
         "_calibration": _optional(_fields(_NUMBER, _VALUES, kind=Calibration)),
     },
@@ -130,12 +138,12 @@ _RULES: dict[str, dict[str, Rule]] = {
     | {
         "used_features_": _INDICES,
         "training_rows_": _csr(*_FLOATS),
-        "levels_": _either(_instance(type(None)), _VALUES),
+        "levels_": _either(_instance(type(None)), _filled(_VALUES)),
     },
 }
 _RULES["Model"] = {
     "estimator": _estimator(*_RULES),
-    "recipe": _instance(dict),
+    "recipe": lambda value: isinstance(value, dict) and "feature_names" in value,
     "scaling": _fields(_optional(_VALUES), _optional(_VALUES), _optional(_NUMBER), _instance(bool)),
     "similarity": _optional(_estimator("MinSimilarity")),
     "tally": _optional(_fields(_INDICES, _TALLY, _optional(_is_names))),

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sparsom._analysis.calibration import Calibration
 from sparsom._analysis.readout import Readout
 from sparsom._codebook.codebook import Codebook
+from sparsom._data.validation import check_structure
 from sparsom._estimators import codebook_format
 from sparsom._estimators.saved_state import check_parts
 from sparsom._support import parameters as check
@@ -199,6 +200,7 @@ def _build_grid(rows: int, cols: int, hexagonal: bool, toroidal: bool) -> Grid:
 def _build_csr(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> Any:
     matrix = sparse.csr_array((data, indices, indptr), shape=shape)
     matrix.check_format()
+    check_structure(matrix)  # SciPy skips its checks if the last row ends below 0
     return matrix
 
 

@@ -83,7 +83,9 @@ def _parsed(flowio: Any, file: BinaryIO) -> tuple[Any, Array]:
         raise ValueError(f"it is damaged: {error}") from error
     except KeyError as error:
         raise ValueError(f"it is damaged: it lacks the keyword {str(error).upper()}.") from error
-    except (ValueError, IndexError, TypeError, ArithmeticError, EOFError, re.error) as error:
+    except MemoryError:
+        raise
+    except Exception as error:
         raise ValueError(
             "it is cut short, or its keywords are damaged. Export the sample again."
         ) from error

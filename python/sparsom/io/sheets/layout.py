@@ -183,7 +183,7 @@ def _are_names(
     ordered = bool(steps) and (min(steps) > 0 or max(steps) < 0)
     if hinted:
         return True if ordered and (len(steps) > 1 or steps == [1] or min(values) >= 100) else None
-    years = all(cell.isdecimal() and 1800 <= int(cell) <= 2200 for cell, _ in numbers)
+    years = all(cell.isdecimal() and 1800 <= float(cell) <= 2200 for cell, _ in numbers)
     if words_recur or not (ordered or (years and not steps)):
         return False
     even = len(steps) > 1 and bool(np.allclose(steps, steps[0], rtol=0.02))
