@@ -183,6 +183,7 @@ BAD_FILES = [
     ("a.mtx", MTX + b"array real general\n1 1\n" + b"1" * LONG + b"x", "line 3"),
     ("a.mtx", MTX + b"array real general\n1 1\n" + b" " * LONG + b"x", "line 3"),
     ("a.svm", b"caf\xe9 1:1\n", "label 'caf.' is not UTF-8"),
+    ("a.jsonl", b'{"id": [1], "a": 1}', "'id' holds lists or records"),
     ("a.jsonl", b'{"a": 1}\n{"a": ' + b"9" * 5000 + b"}", "line 2 has a number that is too long"),
     ("a.jsonl", b'{"a": 0.5}\n{"a": ' + b"9" * 400 + b"}", "line 2.*infinit"),
     ("a.jsonl", b'{"a": ' + b"[" * 10 * LONG, "line 1 is nested too deeply"),
@@ -306,3 +307,8 @@ def test_a_model_in_the_other_byte_order_loads(tmp_path):
     (som := SOM((2, 2)).fit(X := blobs(20, 3)[0])).save(path := tmp_path / "model.npz")
     edit_file(path, swap)
     assert sparsom.load(path).predict(X).tolist() == som.labels_.tolist()
+
+
+def test_a_column_of_lists_may_be_mostly_missing(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"a": 1, "tags": [7]}\n{"a": 2}\n{"a": 4}\n')
+    assert sparsom.io.read(tmp_path / "a.jsonl").X.tolist() == [[1], [2], [4]]

@@ -315,7 +315,7 @@ def free_40_mb(system):
     system(group(2, "", 40) | member(2, "/"))
 
 
-@pytest.mark.parametrize("suffix", [".svm", ".mtx", ".npy", ".fcs", ".xlsx"])
+@pytest.mark.parametrize("suffix", [".csv", ".svm", ".mtx", ".npy", ".fcs", ".xlsx"])
 def test_unpacking_stops_before_memory_is_full(tmp_path, free_40_mb, suffix):
     (path := tmp_path / f"a{suffix}.gz").write_bytes(gzip.compress(b" " * MB) * 1000)
     with pytest.raises(MemoryError, match=r"content of .* is over 0\.02 GB"):
@@ -380,3 +380,18 @@ def test_a_far_cell_with_only_a_style_is_harmless(tmp_path):
 def test_a_workbook_must_fit_when_unpacked(tmp_path, free_40_mb):
     with pytest.raises(MemoryError, match="Unpacking this workbook"):
         read(workbook(tmp_path / "a.xlsx", b" " * 50 * MB), sheet="odd")
+
+
+def test_memory_that_runs_out_while_reading_names_the_file(tmp_path, monkeypatch):
+    (tmp_path / "a.svm").write_text("0 1:1\n")
+    monkeypatch.setattr("sparsom.io.libsvm.parse_rows", lambda *_: bytes(2**60))
+    with pytest.raises(MemoryError, match=r"a\.svm does not fit in memory"):
+        read(tmp_path / "a.svm")
+
+
+def test_sparse_units_are_written_out_only_if_they_fit(monkeypatch):
+    X = sparse.random_array((50, 5000), density=0.004, format="csr", rng=0)
+    codebook = SOM((70, 70), epochs=1, radius=(99, 99)).fit(X)._codebook
+    monkeypatch.setattr(machine, "available_memory", lambda: 40 * MB)
+    with pytest.raises(MemoryError, match="Writing out 4,900 units"):
+        codebook.backend.unit_weights(codebook.weights, np.arange(4900))

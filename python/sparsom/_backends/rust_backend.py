@@ -124,6 +124,11 @@ class RustBackend(Backend):
         _codebook(weights).write_features(self, first, out)
 
     def unit_weights(self, weights: SparseWeights, units: Indices) -> Matrix:
+        if len(units) > 4096:  # the kernel would end the process if its result did not fit
+            sample = self.unit_weights(weights, units[:: len(units) // 64])
+            size = 36 * sample.nnz * len(units) / sample.shape[0]
+            advice = "Use fewer units, or more epochs."
+            require_memory(size, f"Writing out {len(units):,} units", advice)
         found = _codebook(weights).write_units(self, aligned(units, np.int64))
         return _csr((len(units), weights.n_features), **found)
 

@@ -1,5 +1,6 @@
 """What a reader returns, and what it is told."""
 
+import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from xopen import xopen
 
+from sparsom._support.archive import read_unpacked
 from sparsom._support.files import PathLike
 from sparsom._support.labels import has_text, spelled
 from sparsom._types import Array, Matrix
@@ -219,8 +221,8 @@ def wrong_encoding(name: str, encoding: str) -> ValueError:
 
 def read_text(path: Path, encoding: str) -> str:
     try:
-        with xopen(path, "rt", encoding=encoding, threads=0) as file:
-            text = file.read()
+        with opened(path) as file:
+            text = io.TextIOWrapper(io.BytesIO(read_unpacked(file, str(path))), encoding).read()
     except UnicodeError as error:
         raise wrong_encoding(path.name, encoding) from error
     if "\0" in text:

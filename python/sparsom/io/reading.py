@@ -129,7 +129,11 @@ def errors_naming(path: Path) -> Iterator[None]:
     """Gives every complaint about a file's content one type, and the file's name."""
     try:
         yield
-    except MemoryError, ImportError, PermissionError:
+    except MemoryError as error:
+        if type(error) is MemoryError and error.args:
+            raise
+        raise MemoryError(f"{path} does not fit in memory. Split it into smaller files.") from error
+    except ImportError, PermissionError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         cause = str(error).strip() or type(error).__name__

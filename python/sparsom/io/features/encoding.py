@@ -47,6 +47,8 @@ def encode(table: Table, options: Options) -> Dataset:
     if roles.label is not None:
         data.labels = _as_labels(frame[roles.label])
     if roles.row_name is not None:
+        if frame[roles.row_name].dtype.is_nested():
+            raise ValueError(f"column {roles.row_name!r} holds lists or records, not row names.")
         data.row_names = frame[roles.row_name].cast(polars.String).fill_null("").to_numpy()
     data.columns = frame
     data.recipe = table.recipe | data.recipe | _recipe(table, roles, options)

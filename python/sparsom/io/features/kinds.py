@@ -54,7 +54,7 @@ def kind_of(column: polars.Series) -> Kind:
         return Kind.NUMBER
     if isinstance(dtype, polars.List | polars.Array):
         lengths = (column.list if isinstance(dtype, polars.List) else column.arr).len()
-        is_vector = dtype.inner.is_numeric() and lengths.mode().min() > 1  # type: ignore[operator]
+        is_vector = dtype.inner.is_numeric() and lengths.drop_nulls().mode().min() > 1  # type: ignore[operator]
         # Whole numbers in lists of many lengths are tokens or keys.
         is_even = dtype.inner.is_float() or lengths.drop_nulls().n_unique() == 1
         return Kind.EMBEDDING if is_vector and is_even else Kind.OTHER
