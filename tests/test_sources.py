@@ -20,6 +20,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.io
+import sparsom
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sparsom import SOM
@@ -419,3 +420,15 @@ def test_channels_that_are_already_compensated_are_left_alone(tmp_path):
     assert_allclose(load(path).frame, np.arcsinh(events / 150), rtol=1e-6)
     with pytest.raises(ValueError, match="needs the channel 'B'"):
         load(write_fcs(path, events, ["A", "C"], None, spillover=matrix))
+
+
+def test_fcs_takes_a_pulse_once_and_an_end_that_is_one_byte_late(tmp_path):
+    channels = ["V2-A", "V2-H", "V2-W", "B1-H"]
+    path = write_fcs(tmp_path / "a.fcs", np.full((2, 4), 150.0), channels, None, spillover="1,V2-A")
+    content = path.read_bytes()
+    end = int(content[34:42])
+    late = content.replace(b"%8d" % end, b"%8d" % (end + 1), 1)
+    path.write_bytes(late.replace(b"$ENDDATA/%d" % end, b"$ENDDATA/%d" % (end + 1)) + b"0")
+    data = sparsom.io.read(path)
+    assert list(data.feature_names) == ["V2-A", "B1-H"]
+    assert_allclose(data.X, np.full((2, 2), np.arcsinh(1)), rtol=1e-6)

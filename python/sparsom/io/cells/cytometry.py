@@ -1,6 +1,7 @@
 """Flow and mass cytometry: the events of an FCS file, compensated and on an arcsinh scale."""
 
 import re
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,9 +20,9 @@ FLOW_COFACTOR, MASS_COFACTOR = 150.0, 5.0
 
 #: Channels that describe how an event was recorded, and not the cell.
 _BOOKKEEPING = re.compile(
-    r"(?i)time(\W.*|stamp)?|hdr-t|t[lm]sw"
+    r"(?i)time(\W.*|stamp)?|hdr-\w+|t[lm]sw"
     r"|(event|cell|pulse)[ _-]?(length|width|#|num\w*|id|count)"
-    r"|center|offset|width|residual|bead_?dist|(file|sample)[ _]?(id|num\w*)|index"
+    r"|center|doublet|offset|width|residual|bead_?dist|(file|sample)[ _]?(id|num\w*)|index"
 )
 _SCATTER = re.compile(r"(?i)[vb]?(fsc|ssc|fs|ss)(\d*|[^a-z].*)|(forward|side)[ _-]?scatter.*")
 #: An isotope, such as "Nd142Di" or "(Nd142)Dd".
@@ -44,7 +45,7 @@ def read_fcs(path: Path, options: Options) -> Table:
     _compensate(events, channels, sample.text)
 
     measured = [at for at, name in enumerate(channels) if not _BOOKKEEPING.fullmatch(name)]
-    markers = [at for at in measured if not _SCATTER.fullmatch(channels[at])] or measured
+    markers = [at for at in measured if _is_marker(channels[at], channels)] or measured
     cofactor = options.cofactor
     if cofactor is None:
         cofactor = MASS_COFACTOR if any(map(_METAL.search, channels)) else FLOW_COFACTOR
@@ -72,11 +73,25 @@ def read_fcs(path: Path, options: Options) -> Table:
     )
 
 
+def _is_marker(channel: str, channels: list[str]) -> bool:
+    """Beside a pulse's area, its height would count twice, and its width says nothing of a dye."""
+    has_area = channel.endswith(("-H", "-W")) and f"{channel[:-1]}A" in channels
+    return not (has_area or _SCATTER.fullmatch(channel))
+
+
 def _parsed(flowio: Any, file: BinaryIO) -> tuple[Any, Array]:
     """The sample and its events. FlowIO reports most damage with Python's own errors."""
     try:
-        sample = flowio.FlowData(file)
+        with warnings.catch_warnings():
+            # Some instruments put the end of the data one byte late. The events are counted anyway.
+            warnings.filterwarnings("ignore", ".*data offset")
+            warnings.filterwarnings("error", "Non-standard bit width")
+            sample = flowio.FlowData(file, ignore_offset_error=True)
         return sample, sample.as_array()
+    except UserWarning as error:
+        raise ValueError(
+            "its values are not 8, 16 or 32 bits wide. Export it as FCS 3.1 with floats."
+        ) from error
     except flowio.exceptions.MultipleDataSetsError as error:
         raise ValueError("it holds several samples. Export each to a file of its own.") from error
     except flowio.exceptions.FlowIOException as error:
@@ -110,6 +125,8 @@ def _compensate(events: Array, channels: list[str], keywords: dict[str, Any]) ->
     if text in ("", "0"):
         return
     count, *fields = (field.strip() for field in text.rstrip(",").split(","))
+    if count == str(len(fields)) and set(fields) <= set(channels):
+        return  # some instruments name the channels though they have no matrix
     try:
         size = int(count)
         spillover = np.array(fields[size:], dtype=float).reshape(size, size)
