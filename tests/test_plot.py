@@ -26,6 +26,23 @@ def _close_figures():
     plt.close("all")
 
 
+@pytest.fixture(scope="module")
+def cars():
+    """A table with names, labels, years and categories, and its model."""
+    rng, kind = np.random.default_rng(0), np.arange(60) % 3
+    table = pd.DataFrame(
+        {
+            "name": [f"car {at}" for at in range(60)],
+            "kind": np.array(["van", "coupe", "truck"])[kind],
+            "year": 1999 + 4 * kind,
+            "price": 20_000 * (1 + kind) + rng.normal(0, 500, 60),
+            "drv": np.array(["4", "f", "r"])[kind],
+            "maker": [f"maker {at % 20}" for at in range(60)],
+        }
+    )
+    return table, fit(table, label_column="kind", id_column="name", category=["drv", "maker"])
+
+
 def ladder(grid="rect", shape=(2, 5), **settings):
     """Unit k has the single weight k."""
     weights = np.arange(float(np.prod(shape)))[:, None]
@@ -38,6 +55,10 @@ def part(ax, gid):
 
 def texts(ax):
     return sorted(text.get_text() for text in ax.texts)
+
+
+def keys(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
 def painted(ax, grid):
@@ -194,6 +215,24 @@ def test_a_classifier_draws_on_the_given_axes():
         assert ax.has_data()
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.som_.history_)
     assert texts(plot.labels(model)) == ["0", "1", "2", "3"]
+
+
+def test_a_model_draws_the_labels_of_its_data(cars, tmp_path, monkeypatch):
+    table, model = cars
+    monkeypatch.chdir(tmp_path)
+    for file in ("cars.csv", "drv"):
+        table.to_csv(file, index=False)
+    assert keys(plot.labels(model, X=table)) == ["coupe", "truck", "van"]
+    for data in (table, "cars.csv", tmp_path / "cars.csv", model.read(table)):
+        assert keys(plot.labels(model, data)) == ["coupe", "truck", "van"]
+    assert keys(plot.labels(model, "drv", table)) == ["4", "f", "r"]
+    assert keys(plot.labels(model, table[["drv"]])) == ["4", "f", "r"]
+    with pytest.raises(ValueError, match="column 'drv', pass the data as X"):
+        plot.labels(model, "drv")
+    with pytest.raises(ValueError, match=r"Pass the data as X .* column 'kind'"):
+        plot.labels(model)
+    with pytest.raises(ValueError, match="X has no labels"):
+        plot.labels(model, table.drop(columns="kind"))
 
 
 def test_a_table_is_named_by_its_unusual_columns():

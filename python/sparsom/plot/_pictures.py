@@ -201,7 +201,8 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
         A fitted map, an estimator that has one, or a pipeline that ends in either.
     labels : array-like of shape (rows,), or str, default=None
         Each row's class, or the name of a column of ``X``. None takes a Model's labels from ``X``,
-        or without ``X`` a classifier's training labels.
+        or without ``X`` a classifier's training labels. For a Model, a path or a table of several
+        columns in this place is taken as ``X``.
     X : array, sparse matrix, data frame, or whatever a Model reads, default=None
         The rows to show. None stands for the training rows.
     ax : matplotlib.axes.Axes, default=None
@@ -213,6 +214,8 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
         The axes that were drawn on.
     """
     subject = subject_of(som)
+    if X is None and subject.is_data(labels):
+        labels, X = None, labels
     model, som, X = subject.estimator, subject.som, subject.opened(X)
     if (labels := subject.labels(X, labels)) is not None:
         units = som._counted_units(subject.rows(X))
@@ -221,7 +224,7 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
     elif isinstance(model, SOMClassifier) and X is None:
         names, counts = _inputs.class_names(model.classes_), model.class_counts_
     else:
-        raise ValueError("Pass labels, one for each row.")
+        raise ValueError(subject.advice_on_labels(X))
     regions = Regions.of_classes(som.grid_, names, counts)
     ax = draw.map_axes(som.grid_, ax, "Labels")
     draw.draw_regions(ax, regions, border="white")

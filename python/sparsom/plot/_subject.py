@@ -1,5 +1,6 @@
 """What is drawn: a map, an estimator or a pipeline that ends in one, or a ``Model``."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -66,6 +67,14 @@ class Subject:
 
     def labels(self, X: Data, given: Data) -> Data:
         return self.column(X, given) if isinstance(given, str) else given
+
+    def is_data(self, given: Data) -> bool:
+        """Whether what stands in the place of labels can only be data that has its own."""
+        return False
+
+    def advice_on_labels(self, X: Data) -> str:
+        """What to do when there are none."""
+        return "Pass labels, one for each row."
 
     def row_names(self, X: Data) -> Data:
         return X.index.to_flat_index() if hasattr(X, "iloc") else None
@@ -222,6 +231,20 @@ class _OfModel(Subject):
 
     def labels(self, X: Data, given: Data) -> Data:
         return X.labels if given is None and X is not None else super().labels(X, given)
+
+    def is_data(self, given: Data) -> bool:
+        if isinstance(given, str):
+            columns = ("label", *(self._model.recipe.get("column_names") or ()))
+            return given not in columns and os.path.exists(given)
+        shape: tuple[int, ...] = getattr(given, "shape", ())
+        return isinstance(given, os.PathLike | Dataset) or (len(shape) == 2 and shape[-1] > 1)
+
+    def advice_on_labels(self, X: Data) -> str:
+        if X is not None:
+            return "X has no labels. Pass labels: the name of a column, or one for each row."
+        column = self._model.recipe.get("label_column")
+        own = "its labels" if column is None else f"the labels in its column {column!r}"
+        return f"Pass the data as X to draw {own}, or pass labels, one for each row."
 
     def row_names(self, X: Data) -> Data:
         return X.row_names
