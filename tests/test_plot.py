@@ -235,6 +235,23 @@ def test_a_model_draws_the_labels_of_its_data(cars, tmp_path, monkeypatch):
         plot.labels(model, table.drop(columns="kind"))
 
 
+def test_a_model_names_and_colours_few_rows(cars):
+    table, model = cars
+    ax = plot.rows(model, table)
+    assert keys(ax) == ["coupe", "truck", "van"]
+    assert 45 <= len(ax.texts) == len(set(texts(ax)) & set(table.name))
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    dots = dict(
+        zip(table.name, ax.transData.transform(part(ax, "rows").get_offsets()), strict=True)
+    )
+    for text, box in zip(ax.texts, boxes, strict=True):
+        assert box.padded(8).contains(*dots[text.get_text()])
+    for ax in plot.rows(model, table, row_names=False), plot.rows(model, pd.concat([table] * 3)):
+        assert texts(ax) == ["coupe", "truck", "van"]
+
+
 def test_a_table_is_named_by_its_unusual_columns():
     X = np.array([[1, 5, 0.1], [1, np.nan, 0.1], [9, 5, 0.1], [9, 5, 0.1]])
     ax = plot.terms(SOM.from_codebook(X[[0, 2]], (1, 2)), X, ["age", "size", "constant"])

@@ -12,10 +12,14 @@ from sparsom.plot import _colors, _shapes
 from sparsom.plot._regions import Regions
 
 type Axes = Any
+#: A centre, and half the width and height, in pixels.
+type Box = tuple[Array, Array]
 #: Keeps matplotlib from reading users' text as mathematics.
 LITERAL = {"parse_math": False, "usetex": False}
 _INK = "#222222"
 _LONGEST_NAME = 32
+#: Where a dot's name may go, best first.
+_SIDES = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]])
 #: On a huge map, more sides than this share of its units would hide the regions they divide.
 _MOST_BORDERS = 0.15
 
@@ -44,10 +48,10 @@ def map_size(grid: Grid, longest: float) -> tuple[float, float]:
     return max(width, longest / 4) + 1.2, max(height, longest / 4) + 0.6
 
 
-def map_axes(grid: Grid, ax: Axes, title: str) -> Axes:
+def map_axes(grid: Grid, ax: Axes, title: str, least_inches: float = 6) -> Axes:
     """Axes that fit the map, with row 0 at the top and ticks that count rows and columns."""
     if ax is None:
-        ax = new_axes(*map_size(grid, float(np.clip(max(grid.rows, grid.cols) / 4, 6, 10))))
+        ax = new_axes(*map_size(grid, max(min(max(grid.rows, grid.cols) / 4, 10), least_inches)))
     low, high = _shapes.bounds(grid)
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", frame_on=False)
     for axis, count, step in ((ax.xaxis, grid.cols, 1), (ax.yaxis, grid.rows, grid.row_height)):
@@ -165,3 +169,34 @@ def draw_names(ax: Axes, regions: Regions) -> None:
                 break
         else:
             text.remove()
+
+
+def draw_dot_names(ax: Axes, points: Array, names: Array, dot_area: float) -> None:
+    """Write each name beside its dot, where it covers no other dot and no other text."""
+    ax.figure.draw_without_rendering()
+    style = {"ha": "center", "va": "center", "color": _INK, "fontsize": 7, "in_layout": False}
+    dots, radius = ax.transData.transform(points), dot_area**0.5 / 2 * ax.figure.dpi / 72
+    boxes = [text.get_window_extent() for text in ax.texts]
+    taken = [(dot, np.full(2, radius)) for dot in dots]
+    taken += [(box.get_points().mean(axis=0), box.size / 2) for box in boxes]
+    for dot, name in zip(dots, names, strict=True):
+        text = ax.text(0, 0, shortened(str(name)), **style, **LITERAL)
+        half = text.get_window_extent().size / 2 + np.array([2.5, 0.5])
+        centers = dot + _SIDES * (half + radius + 0.5)
+        if (center := _settle(ax, text, centers, half, taken)) is None:
+            text.remove()
+        else:
+            taken.append((center, half))
+
+
+def _settle(ax: Axes, text: Any, centers: Array, half: Array, taken: list[Box]) -> Array | None:
+    """Move the text to the first centre at which it is inside the axes and clear of all boxes."""
+    low, high = ax.bbox.get_points()
+    centers = centers.clip(low + half, high - half)
+    boxes: Array = np.reshape(taken, (-1, 2, 2))
+    apart = abs(centers[:, None] - boxes[:, 0]) >= half + boxes[:, 1]
+    free = centers[apart.any(axis=2).all(axis=1)]
+    if not len(free):
+        return None
+    text.set_position(ax.transData.inverted().transform(free[0]))
+    return np.asarray(free[0])

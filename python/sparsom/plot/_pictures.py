@@ -13,11 +13,13 @@ from sparsom.plot import _drawing as draw
 from sparsom.plot import _inputs, _shapes
 from sparsom.plot._drawing import Axes
 from sparsom.plot._regions import Regions
-from sparsom.plot._subject import Drawable, subject_of
+from sparsom.plot._subject import Drawable, Subject, subject_of
 from sparsom.som import SOM
 
 _DEFAULT_PLANES = 16
 _NAMES_PER_UNIT = 3
+#: A model's own row names are written for up to this many rows, on a map of this many inches.
+_MOST_NAMED_ROWS, _NAMED_INCHES = 150, 10
 
 
 def _numbers(som: SOM, numbers: Array, title: str, label: str, cmap: Any, ax: Axes) -> Axes:
@@ -314,8 +316,9 @@ def rows(
         The rows to show. None stands for the training rows.
     labels : array-like of shape (rows,), or str, default=None
         Each row's class, or the name of a column of ``X``. None takes a Model's labels from ``X``.
-    row_names : array-like of shape (rows,), default=None
-        Names to write above the dots, up to 3 for a cell.
+    row_names : array-like of shape (rows,), or False, default=None
+        Names to write above the dots, up to 3 for a cell. None takes a Model's row names from an
+        ``X`` of up to 150 rows, and writes each beside its dot if there is room. False writes none.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -328,7 +331,12 @@ def rows(
     X = subject.opened(X)
     grid, units = subject.som.grid_, subject.som._counted_units(subject.rows(X))
     labels = subject.labels(X, labels)
-    if row_names is not None:
+    own_names = None
+    if row_names is False:
+        row_names = None
+    elif row_names is None:
+        own_names = _readable_names(subject, X, units >= 0)
+    else:
         row_names = _inputs.one_each("row_names", row_names, len(units))
     colors, regions = np.full((len(units), 3), 0.25), None
     if labels is not None:
@@ -343,7 +351,7 @@ def rows(
     place = np.argsort(order) - (sizes.cumsum() - sizes)[units]
     spiral = 0.44 * np.sqrt(place / sizes[units]) * np.exp(2.39996j * place)
     points = grid.positions(units) + np.stack([spiral.real, spiral.imag], axis=-1)
-    ax = draw.map_axes(grid, ax, "Rows")
+    ax = draw.map_axes(grid, ax, "Rows", 6 if own_names is None else _NAMED_INCHES)
     if not _shapes.is_huge(grid):
         draw.draw_blank(ax, _shapes.cells(grid))
     area = np.clip(0.25 * ax.bbox.width * ax.bbox.height / max(len(units), grid.n_units), 1, 30)
@@ -360,9 +368,18 @@ def rows(
                 listed += f" +{sizes[unit] - _NAMES_PER_UNIT}"
             top = points[here][0, 0], points[here][:, 1].min()
             ax.annotate(listed, top, **above, **draw.LITERAL)
-    elif regions is not None:
+    elif regions is not None and (own_names is None or ax.get_legend() is None):
         draw.draw_names(ax, regions)
+    if own_names is not None:
+        draw.draw_dot_names(ax, points, own_names, area)
     return ax
+
+
+def _readable_names(subject: Subject, X: Data, is_shown: Array) -> Array | None:
+    if X is None or not subject.knows_row_names or is_shown.sum() > _MOST_NAMED_ROWS:
+        return None
+    names = subject.row_names(X)
+    return None if names is None else np.asarray(names)[is_shown]
 
 
 def history(som: Drawable, *, ax: Axes = None) -> Axes:

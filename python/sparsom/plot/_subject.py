@@ -38,6 +38,8 @@ class Subject:
     """An estimator takes its rows as they are. Every ``X`` below is that of ``opened``."""
 
     first_row_number = 0
+    #: Whether ``row_names`` are meant for people, as a frame's index need not be.
+    knows_row_names = False
 
     def __init__(self, estimator: MapEstimator) -> None:
         self.estimator, self.som = estimator, map_of(estimator)
@@ -204,6 +206,7 @@ class _OfPipeline(Subject):
 
 class _OfModel(Subject):
     first_row_number = 1  # as the command line counts
+    knows_row_names = True
 
     def __init__(self, model: Model) -> None:
         self._model, network = model, model.estimator
