@@ -14,7 +14,7 @@ from problems import blobs, planted_topics
 from samples import papers
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
-from sparsom import SOM, SOMClassifier, fit, plot
+from sparsom import SOM, Model, SOMClassifier, fit, plot
 
 plt.switch_backend("agg")
 GRIDS = pytest.mark.parametrize("grid", ["rect", "hex"])
@@ -117,9 +117,8 @@ def test_a_border_runs_between_clusters(toroidal):
 def test_the_clusters_of_a_rank_model_are_its_units():
     model = fit(papers(), model="rank", n_clusters=6)
     ax = plot.clusters(model)
-    assert {text.get_text(): text.get_position()[0].round() for text in ax.texts} == {
-        str(unit): unit for unit in range(6)
-    }
+    places = {text.get_text().partition(":")[0]: text.get_position()[0] for text in ax.texts}
+    assert {number: round(x) for number, x in places.items()} == {str(at): at for at in range(6)}
     with pytest.raises(ValueError, match="6 units of a rank network are its clusters"):
         plot.clusters(model, 2)
 
@@ -250,6 +249,26 @@ def test_a_model_names_and_colours_few_rows(cars):
         assert box.padded(8).contains(*dots[text.get_text()])
     for ax in plot.rows(model, table, row_names=False), plot.rows(model, pd.concat([table] * 3)):
         assert texts(ax) == ["coupe", "truck", "van"]
+
+
+def test_a_model_names_its_clusters_alike_in_all_pictures(cars):
+    table, model = cars
+    names = [f"{at}: {name}" for at, name in enumerate(model.clusters(table, 3)["name"])]
+    assert texts(plot.clusters(model, 3)) == [name.replace(", ", "\n") for name in names]
+    untallied = Model(model.estimator, model.recipe, model.scaling)
+    assert texts(plot.clusters(untallied, 3)) == ["0", "1", "2"]
+    for ax in (
+        plot.profiles(model, table, 3),
+        plot.counts(model, table.kind, None, 3),
+        plot.counts(untallied, "kind", table, 3),
+    ):
+        assert [label.get_text() for label in ax.get_yticklabels()] == names
+
+
+def test_a_name_never_crowds_out_a_number(cars):
+    shown = texts(plot.clusters(cars[1], 8, ax=plt.subplots(figsize=(2.5, 2.5))[1]))
+    assert sorted(int(text.partition(":")[0]) for text in shown) == list(range(8))
+    assert any(text.isdigit() for text in shown)
 
 
 def test_a_table_is_named_by_its_unusual_columns():

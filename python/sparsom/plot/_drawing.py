@@ -1,6 +1,7 @@
 """The matplotlib parts that the pictures are made of."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -145,27 +146,30 @@ def shortened(name: str, longest: int = _LONGEST_NAME) -> str:
     return "\n".join(s if len(s) <= longest else s[: longest - 1] + "…" for s in lines)
 
 
-def draw_names(ax: Axes, regions: Regions) -> None:
-    """Write each region's name on it, smaller if need be, and never over another name."""
+def draw_names(ax: Axes, regions: Regions, longer: list[str] | None = None) -> None:
+    """Write each region's name on it, smaller if need be, and never over another name.
+
+    Once all have their places, each gives way to its ``longer`` name if that finds room too.
+    """
     ax.figure.draw_without_rendering()  # settles the layout, so that text can be measured
     plate = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
     style = {"ha": "center", "va": "center", "color": _INK, "bbox": plate, "in_layout": False}
-    spots, taken = regions.spots(), np.empty((0, 2, 2))
-    (left, bottom), (right, top) = ax.bbox.get_points()
-    for code, units in spots.items():
-        if not regions.names[code]:
+    spots = regions.spots()
+    written: dict[int, Any] = {}
+    taken: dict[int, Box] = {}
+    for names, (code, units) in product(filter(None, (regions.names, longer)), spots.items()):
+        if not names[code]:
             continue
-        text = ax.text(0, 0, shortened(regions.names[code]), **style, **LITERAL)
+        text = ax.text(0, 0, shortened(names[code]), **style, **LITERAL)
         points = ax.transData.transform(regions.grid.positions(units))
+        others = [box for other, box in taken.items() if other != code]
         for size in (10, 8, 6) if len(spots) <= 40 else (8, 6):
             text.set_fontsize(size)
             half = text.get_window_extent().size / 2 + size * ax.figure.dpi / 72 / 4
-            centers = points.clip(half + np.array([left, bottom]), np.array([right, top]) - half)
-            apart = abs(centers[:, None] - taken[:, 0]) >= half + taken[:, 1]
-            free = centers[apart.any(axis=2).all(axis=1)]
-            if len(free):
-                text.set_position(ax.transData.inverted().transform(free[0]))
-                taken = np.append(taken, [[free[0], half]], axis=0)
+            if (center := _settle(ax, text, points, half, others)) is not None:
+                if code in written:
+                    written[code].remove()
+                written[code], taken[code] = text, (center, half)
                 break
         else:
             text.remove()

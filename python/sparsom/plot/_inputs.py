@@ -38,5 +38,10 @@ def encode(labels: Data, n_rows: int) -> tuple[list[str], Indices]:
     return class_names(classes), codes
 
 
+def numbered(names: list[str]) -> list[str]:
+    """Each cluster's number, and its name if it has one."""
+    return [f"{number}: {name}" if name else str(number) for number, name in enumerate(names)]
+
+
 def class_names(classes: Array) -> list[str]:
     return [str(c).removesuffix(".0") if isinstance(c, float) else str(c) for c in classes.tolist()]

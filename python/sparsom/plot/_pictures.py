@@ -28,10 +28,10 @@ def _numbers(som: SOM, numbers: Array, title: str, label: str, cmap: Any, ax: Ax
     return ax
 
 
-def _clustered(regions: Regions, title: str, ax: Axes) -> Axes:
+def _clustered(regions: Regions, title: str, ax: Axes, longer: list[str] | None = None) -> Axes:
     ax = draw.map_axes(regions.grid, ax, title)
     draw.draw_regions(ax, regions)
-    draw.draw_names(ax, regions)
+    draw.draw_names(ax, regions, longer)
     return ax
 
 
@@ -238,6 +238,8 @@ def labels(som: Drawable, labels: Data = None, X: Data = None, *, ax: Axes = Non
 def clusters(som: Drawable, n_clusters: int | str = "auto", *, ax: Axes = None) -> Axes:
     """Draw the clusters of the units, with their borders and numbers.
 
+    A Model's clusters also show their names, where there is room.
+
     Parameters
     ----------
     som : SOM, estimator, Pipeline or Model
@@ -254,7 +256,8 @@ def clusters(som: Drawable, n_clusters: int | str = "auto", *, ax: Axes = None) 
     """
     subject = subject_of(som)
     regions = Regions.of_clusters(subject.som.grid_, subject.clusters(n_clusters))
-    return _clustered(regions, "Clusters", ax)
+    names = subject.cluster_names(regions.codes, separator="\n")
+    return _clustered(regions, "Clusters", ax, names and _inputs.numbered(names))
 
 
 def terms(

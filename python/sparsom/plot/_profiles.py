@@ -125,8 +125,7 @@ def profiles(
         np.concatenate([groups.of_column(own, everyone, 1, statistic) for own in values.T])
         for statistic in ("mean", "std")
     )
-    names = subject.region_names(clusters, X, units, None, feature_names)
-    titles = [f"{number}: {name}" for number, name in enumerate(names)]
+    titles = _inputs.numbered(subject.region_names(clusters, X, units, None, feature_names))
     cols = [_inputs.column_name(about.names, at) for at in columns]
     shades = (medians - mean) * inverse(spread)
     key = "standard deviations\nfrom the mean"
@@ -145,6 +144,8 @@ def counts(
     som: Drawable, by: Data, X: Data = None, n_clusters: int | str = "auto", *, ax: Axes = None
 ) -> Axes:
     """Draw a heat map of each cluster's rows by sample, coloured by their share of the sample.
+
+    A Model's clusters have their names beside their numbers.
 
     Parameters
     ----------
@@ -173,10 +174,9 @@ def counts(
         )
     rows, count = np.where(units >= 0, clusters[units], -1), int(clusters.max()) + 1
     table = label_counts(rows, count, codes, len(samples)).toarray()
-    titles, shares = (
-        [f"cluster {number}" for number in range(count)],
-        table * inverse(table.sum(axis=0)),
-    )
+    names = subject.cluster_names(clusters, X, units)
+    titles = _inputs.numbered(names) if names else [f"cluster {number}" for number in range(count)]
+    shares = table * inverse(table.sum(axis=0))
     ax = _heat_map(ax, shares, table, titles, samples, "share of the column", cmap="Blues", vmin=0)
     ax.set_title("Rows in the clusters")
     return ax

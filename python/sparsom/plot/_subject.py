@@ -107,6 +107,12 @@ class Subject:
     def clusters(self, n_clusters: int | str) -> Indices:
         return self.som.cluster(n_clusters)
 
+    def cluster_names(
+        self, clusters: Indices, X: Data = None, units: Data = None, separator: str = ", "
+    ) -> list[str] | None:
+        """The names that a model has for its clusters, or else finds in ``X`` and its winners."""
+        return None
+
     def description(self, X: Data, features: Data, names: Data, n_rows: int) -> Description:
         """What terms and column values come from: ``features`` and ``names``, if they are given."""
         about = self._described(X) if features is None else _description(features, None)
@@ -289,6 +295,13 @@ class _OfModel(Subject):
 
     def clusters(self, n_clusters: int | str) -> Indices:
         return regions.unit_clusters(self._model, n_clusters)
+
+    def cluster_names(
+        self, clusters: Indices, X: Data = None, units: Data = None, separator: str = ", "
+    ) -> list[str] | None:
+        if X is None and self._model.tally is None:
+            return None
+        return regions.cluster_names(self._model, clusters, X, units, separator=separator)
 
     def _described(self, X: Data) -> Description:
         return regions.describe(self._model, X)
