@@ -271,6 +271,24 @@ def test_a_name_never_crowds_out_a_number(cars):
     assert any(text.isdigit() for text in shown)
 
 
+@pytest.mark.parametrize(
+    ("number", "written"),
+    [(0.25, "0.25"), (1999, "1999"), (-9999, "-9999"), (9999.6, "10,000"), (-123456, "-123,456")],
+)
+def test_digits_are_grouped_from_ten_thousand_on(number, written):
+    X = np.full((4, 1), float(number))
+    som = SOM.from_codebook([[number], [number + 1.0]], (1, 2))
+    assert texts(plot.profiles(som, X, 1)) == [written]
+    assert keys(plot.glyphs(som, X)) == [f"column 0: {written} to {written}"]
+
+
+def test_a_colour_bar_groups_digits_too():
+    ax = plot.components(SOM.from_codebook([[0.0], [12_000]], (1, 2)), 0)
+    ticks = {tick.get_text() for tick in part(ax, "units").colorbar.ax.get_yticklabels()}
+    assert {"0", "12,000"} <= ticks
+    assert ticks & {"6000", "8000"}
+
+
 def test_a_table_is_named_by_its_unusual_columns():
     X = np.array([[1, 5, 0.1], [1, np.nan, 0.1], [9, 5, 0.1], [9, 5, 0.1]])
     ax = plot.terms(SOM.from_codebook(X[[0, 2]], (1, 2)), X, ["age", "size", "constant"])

@@ -10,6 +10,7 @@ from sparsom._support.extras import require
 from sparsom._types import Array
 from sparsom.grid import Grid
 from sparsom.plot import _colors, _shapes
+from sparsom.plot._numerals import GROUPED_FROM, numeral
 from sparsom.plot._regions import Regions
 
 type Axes = Any
@@ -57,7 +58,7 @@ def map_axes(grid: Grid, ax: Axes, title: str, least_inches: float = 6) -> Axes:
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", frame_on=False)
     for axis, count, step in ((ax.xaxis, grid.cols, 1), (ax.yaxis, grid.rows, grid.row_height)):
         ticks = np.arange(0, count, _tick_step(count))
-        axis.set_ticks(ticks * step, [str(tick) for tick in ticks])
+        axis.set_ticks(ticks * step, [numeral(tick) for tick in ticks.tolist()])
     ax.tick_params(length=0, labelsize=8, labelcolor="#777777")
     ax.grid(False)
     ax.set_title(title, **LITERAL)
@@ -110,6 +111,9 @@ def draw_bar(ax: Axes, colored: Any, label: str, **layout: Any) -> Any:
     bar.set_label(label, **LITERAL)
     bar.outline.set_visible(False)
     bar.ax.tick_params(labelsize=8)
+    # The ticks of a narrow range may need decimals, which matplotlib works out.
+    if max(-bar.vmin, bar.vmax) >= GROUPED_FROM and bar.vmax - bar.vmin >= 100:
+        bar.formatter = matplotlib("ticker").FuncFormatter(lambda tick, _: numeral(tick))
     return bar
 
 

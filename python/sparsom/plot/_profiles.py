@@ -13,6 +13,7 @@ from sparsom._types import Array, Data, Indices
 from sparsom.plot import _colors, _inputs, _shapes
 from sparsom.plot import _drawing as draw
 from sparsom.plot._drawing import Axes
+from sparsom.plot._numerals import numeral
 from sparsom.plot._subject import Drawable, Subject, subject_of
 
 _MOST_IN_A_HEAT_MAP, _MOST_IN_A_GLYPH, _MOST_GLYPHS = 40, 12, 10_000
@@ -60,9 +61,7 @@ def _heat_map(
     rows = [draw.shortened(name, _LONGEST_ROW_NAME) for name in rows]
     cols = [draw.shortened(name) for name in cols]
     cells = {
-        place: f"{number:,.0f}" if abs(number) >= 999.5 else f"{number:.3g}"
-        for place, number in np.ndenumerate(numbers)
-        if not np.isnan(number)
+        place: numeral(number) for place, number in np.ndenumerate(numbers) if not np.isnan(number)
     }
     if ax is None:
         cell = max(0.62, 0.15 + draw.text_inches(set(cells.values()), _CELL_POINTS))
@@ -170,7 +169,7 @@ def counts(
     samples, codes = _inputs.encode(subject.labels(X, by), len(units))
     if not 0 < len(samples) <= _MOST_SAMPLES:
         raise ValueError(
-            f"by must have 1 to {_MOST_SAMPLES} different values, not {len(samples):,}."
+            f"by must have 1 to {_MOST_SAMPLES} different values, not {numeral(len(samples))}."
         )
     rows, count = np.where(units >= 0, clusters[units], -1), int(clusters.max()) + 1
     table = label_counts(rows, count, codes, len(samples)).toarray()
@@ -209,14 +208,16 @@ def glyphs(som: Drawable, X: Data, *, feature_names: Data = None, ax: Axes = Non
     grid, about = subject.som.grid_, subject.description(X, None, feature_names, len(units))
     if grid.n_units > _MOST_GLYPHS:
         raise ValueError(
-            f"Glyphs of more than {_MOST_GLYPHS:,} units are too small to see. Use components."
+            f"Glyphs of more than {numeral(_MOST_GLYPHS)} units are too small to see. "
+            "Use components."
         )
     rows = np.where(units >= 0, clusters[units], -1)
     columns = profiled_columns(subject, about, rows, int(clusters.max()) + 1, _MOST_IN_A_GLYPH)
     means = groups.group_means(_values(about, columns), units, grid.n_units)
     lows, highs = np.fmin.reduce(means), np.fmax.reduce(means)
     names = [
-        f"{draw.shortened(_inputs.column_name(about.names, column))}: {low:.4g} to {high:.4g}"
+        f"{draw.shortened(_inputs.column_name(about.names, column))}: "
+        f"{numeral(low, 4)} to {numeral(high, 4)}"
         for column, low, high in zip(columns, lows, highs, strict=True)
     ]
     if ax is None:
