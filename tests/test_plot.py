@@ -289,6 +289,19 @@ def test_a_colour_bar_groups_digits_too():
     assert ticks & {"6000", "8000"}
 
 
+def test_a_column_of_categories_has_a_plane_for_each_value(cars):
+    model = cars[1]
+    weights = dict(zip(model.feature_names_in_, model.codebook_.T, strict=True))
+    axes = plot.components(model, ["year", "drv"])
+    assert [ax.get_title() for ax in axes] == ["year", "drv=4", "drv=f", "drv=r"]
+    np.testing.assert_allclose(part(axes[2], "units").get_array(), weights["drv=f"])
+    assert plot.components(model, "drv=f").get_title() == "drv=f"
+    ranges = {name: np.ptp(plane) for name, plane in weights.items() if name.startswith("maker=")}
+    shown = [ranges.pop(ax.get_title()) for ax in plot.components(model, "maker")]
+    assert len(shown) == 16
+    assert min(shown) >= max(ranges.values())
+
+
 def test_a_table_is_named_by_its_unusual_columns():
     X = np.array([[1, 5, 0.1], [1, np.nan, 0.1], [9, 5, 0.1], [9, 5, 0.1]])
     ax = plot.terms(SOM.from_codebook(X[[0, 2]], (1, 2)), X, ["age", "size", "constant"])

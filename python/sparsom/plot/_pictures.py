@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsom._analysis.summaries import label_counts
 from sparsom._support import parameters as check
-from sparsom._types import Array, Data
+from sparsom._types import Array, Data, Indices
 from sparsom.classifier import SOMClassifier
 from sparsom.plot import _drawing as draw
 from sparsom.plot import _inputs, _shapes
@@ -142,7 +142,8 @@ def components(
     som : SOM, estimator, Pipeline or Model
         A fitted map, an estimator that has one, or a pipeline that ends in either.
     features : int, str, or list of them, default=None
-        Columns by index or by name. None takes the 16 whose weights range most widely.
+        Columns by index or by name. None takes the 16 whose weights range most widely. A
+        Model's column of categories stands for its values, or for the 16 that range most widely.
     feature_names : array-like of str, default=None
         A name for each column. None takes those of the data.
     cmap : str or Colormap, default="viridis"
@@ -153,7 +154,7 @@ def components(
     Returns
     -------
     ax : matplotlib.axes.Axes, or ndarray of them
-        An array unless ``features`` is a single index or name.
+        An array unless ``features`` is the index or name of a single feature.
     """
     subject = subject_of(som)
     som = subject.som
@@ -162,9 +163,15 @@ def components(
     if features is None:
         blocks = codebook.overview(som.grid_)[0].feature_blocks()
         ranges = np.concatenate([np.ptp(block, axis=1) for _, block in blocks])
-        features = som.used_features_[np.sort(np.argsort(-ranges)[:_DEFAULT_PLANES])]
+        features = som.used_features_[_widest(ranges)]
     single = isinstance(features, str | Integral)
-    columns = [_column(feature, names, width) for feature in ([features] if single else features)]
+    columns, categories = [], _categories(subject, names)
+    for feature in [features] if single else features:
+        if isinstance(feature, str) and feature in categories:
+            levels, single = np.arange(width)[categories[feature]], False
+            columns += levels[_widest(np.ptp(subject.planes(levels), axis=1))].tolist()
+        else:
+            columns.append(_column(feature, names, width))
     if not columns:
         raise ValueError("features must name at least one column.")
     if ax is None and len(columns) > 1:
@@ -180,6 +187,17 @@ def components(
     for column, plane, axes in zip(columns, planes, np.ravel(ax), strict=True):
         drawn.append(_numbers(som, plane, _inputs.column_name(names, column), "", cmap, axes))
     return drawn[0] if single else np.array(drawn)
+
+
+def _widest(ranges: Array) -> Indices:
+    return np.sort(np.argsort(-ranges)[:_DEFAULT_PLANES])
+
+
+def _categories(subject: Subject, names: Array | None) -> dict[str, slice]:
+    """The columns of categories, except where a feature has the same name."""
+    if names is None:
+        return {}
+    return {name: span for name, span in subject.category_features().items() if name not in names}
 
 
 def _column(feature: Any, names: Array | None, width: int) -> int:
