@@ -9,7 +9,7 @@ use crate::simd::{GROUP, Real, prefetch};
 use crate::table::slice_at;
 
 /// Below this share of a norm, what is left after a subtraction from it is mostly rounding.
-const CANCELLED: f64 = 1e-9;
+pub(super) const CANCELLED: f64 = 1e-9;
 /// How many non-zeros ahead their weights are fetched.
 const LOOKAHEAD: usize = 16;
 
@@ -25,9 +25,10 @@ pub struct Exact<'a, T> {
     row: usize,
     /// The row's [`Metric::scale`], once it is needed.
     row_scale: Option<f64>,
-    /// The group that `group_sums` are for, and how they were found.
-    known: Option<(usize, Visit)>,
-    group_sums: [PairSums; GROUP],
+    /// For each kind of [`Visit`]: the last group, and its sums. Both are kept, so that equal units
+    /// are measured in the same way, whichever came between them.
+    known: [Option<usize>; 2],
+    group_sums: [[PairSums; GROUP]; 2],
     /// The row's stored values, NaN too: in the written features, and then in the rare ones.
     nonzero: Lists<T>,
     dense: Vec<T>,
@@ -40,8 +41,8 @@ impl<'a, T: Real> Exact<'a, T> {
             source,
             row: 0,
             row_scale: None,
-            known: None,
-            group_sums: [PairSums::default(); GROUP],
+            known: [None; 2],
+            group_sums: [[PairSums::default(); GROUP]; 2],
             nonzero: Lists::default(),
             dense: Vec::new(),
             unit_weights: None,
@@ -50,7 +51,7 @@ impl<'a, T: Real> Exact<'a, T> {
 
     #[inline(always)]
     pub fn start(&mut self, row: usize) {
-        (self.row, self.row_scale, self.known) = (row, None, None);
+        (self.row, self.row_scale, self.known) = (row, None, [None; 2]);
         self.nonzero.clear();
         self.dense.clear();
     }
@@ -65,9 +66,9 @@ impl<'a, T: Real> Exact<'a, T> {
             return metric.measure(self.sums_with_unit(by_units.row(unit)), row_scale);
         }
         let (group, lane) = (unit / GROUP, unit % GROUP);
-        if source.rows.mostly_zero && self.known != Some((group, Visit::Everything)) {
+        if source.rows.mostly_zero {
             self.visit_group(group, Visit::Nonzeros, rare_part);
-            let sums = self.group_sums[lane];
+            let sums = self.group_sums[Visit::Nonzeros as usize][lane];
             if metric.difference(sums) >= CANCELLED * source.norms.squared[unit] {
                 let measure = metric.measure(sums, row_scale);
                 return if source.rare.is_some() { without_noise::<T>(metric, measure) } else { measure };
@@ -78,7 +79,7 @@ impl<'a, T: Real> Exact<'a, T> {
             return metric.measure(sums_with_sparse_unit(metric, row, weights), row_scale);
         }
         self.visit_group(group, Visit::Everything, rare_part);
-        metric.measure(self.group_sums[lane], row_scale)
+        metric.measure(self.group_sums[Visit::Everything as usize][lane], row_scale)
     }
 
     /// For one unit whose weights lie side by side, padded with zeros to whole groups.
@@ -104,7 +105,7 @@ impl<'a, T: Real> Exact<'a, T> {
 
     #[inline(always)]
     fn visit_group(&mut self, group: usize, visit: Visit, rare_part: RarePart) {
-        if self.known.replace((group, visit)) == Some((group, visit)) {
+        if self.known[visit as usize].replace(group) == Some(group) {
             return;
         }
         let Multiplier { rows, metric, written, norms, .. } = self.source;
@@ -140,7 +141,7 @@ impl<'a, T: Real> Exact<'a, T> {
         for (lane, norm) in norms.squared.as_chunks::<GROUP>().0[group].iter().enumerate() {
             let covered =
                 if visit == Visit::Everything { sums.present[lane] } else { norm - sums.missing[lane] };
-            self.group_sums[lane] =
+            self.group_sums[visit as usize][lane] =
                 PairSums { terms: sums.terms[lane], covered, unvisited: covered - sums.present[lane] };
         }
     }
