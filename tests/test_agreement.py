@@ -126,11 +126,16 @@ def draw_steps(problem, count, rate, radius, plain):
         # feels only the rounding of the weights, which is like the lengths themselves.
         expanded = second**2 - first**2 < 300 * problem.eps * (1 + first**2 + norm)
         direct = second - first < 300 * (problem.eps**0.8 + problem.eps * (norm**0.5 + first))
-        if direct or (expanded and not plain):
+        pulls = rates[step] * problem.influence(distances.argmin(), radii[step])
+        # Under the cosine any pull turns a unit of zeros into the row, unless it is rounded away.
+        turns_faintly = (is_zero & (pulls > 0) & (pulls < problem.eps**0.5)).any()
+        is_zero[pulls > 0] = False
+        if direct or (expanded and not plain) or turns_faintly:
             clear.append(step)
-        return rates[step] * problem.influence(distances.argmin(), radii[step])
+        return pulls
 
     X, codebook = problem.X.astype(float), problem.codebook.astype(float)
+    is_zero = ~codebook.any(axis=1) & (problem.metric == "cosine")
     reference.online_plain(X, codebook, order, pull, problem.metric)
     count = min(clear, default=count)
     assume(count)
