@@ -21,6 +21,7 @@ from problems import (
     problems,
     true_distances,
 )
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from sparsom import SOM, SOMClassifier, reference, verify
 from sparsom._backends.choice import choose_backend
@@ -28,7 +29,8 @@ from sparsom._backends.structures import Assignment, LastUpdate, Leads, Query, R
 from sparsom._backends.weights import DenseWeights, Layer, SparseWeights
 from sparsom._codebook import projection, pyramid
 from sparsom._data import sources
-from sparsom._data.rows import squared_lengths
+from sparsom._data.rows import Rows, squared_lengths
+from sparsom._metric import metric_named
 from sparsom._training import layers, stages
 from sparsom._training.trainer import BatchTrainer, StorageForm
 from sparsom.grid import Grid
@@ -256,3 +258,24 @@ def test_a_large_map_is_searched_by_the_bound_and_exactly(metric, width):
     rows = codebook.layout.rows(X)
     assert codebook.search(rows, Query()).strategy == "bounded"
     assert_array_equal(som.labels_, RUST.nearest(codebook.weights, rows, Query()).units[:, 0])
+
+
+def test_the_bound_is_exact_for_sparse_rows_with_one_huge_column():
+    units, (row, col) = np.zeros((6400, 40)), np.divmod(np.arange(6400), 80)
+    units[:, :3] = np.c_[1e9 * row, col % 2, 2e9 * (col // 2)]
+    units[:37, 3:] = np.eye(37)  # columns in use, so that the rows count as sparse
+    picked = np.random.default_rng(0).integers(6400, size=600)
+    som = SOM.from_codebook(units, (80, 80))
+    distances, found = som.kneighbors(sparse.csr_array(units[picked] + 0.25 * np.eye(40)[1]), 1)
+    assert_array_equal(found[:, 0], picked)
+    assert_allclose(distances, 0.25)
+
+
+def test_a_gap_in_a_huge_column_leaves_the_others_their_digits():
+    units = np.zeros((16, 40))
+    units[:, 0], units[:, 1] = 1e9, np.arange(16)
+    row = np.r_[np.nan, 7.25, np.zeros(38)][None]
+    weights = DenseWeights.holding(units, metric_named("euclidean"))
+    query = Query(leads=Leads(Grid(4, 4), np.zeros((1, 1), np.int64)))
+    found = RUST.nearest(weights, Rows.of(sparse.csr_array(row), row.dtype), query)
+    assert (found.units.item(), found.distances.item()) == (7, 0.25)

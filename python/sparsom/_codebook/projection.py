@@ -32,6 +32,8 @@ _TRIAL_ROWS, _LEAST_SETTLED = 128, 0.6
 #: this share of its vector's length: the root of ten times what rounding can do to a short sum.
 _ROUNDING = 4e-3
 _FARTHEST = 1e12
+#: Windows measure a sparse row by the expanded square, which cancels below this share of its norm.
+_LEAST_EXPANDED = 1e-6
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -101,6 +103,8 @@ def _settle(
     found = backend.nearest(weights, rows, query._replace(leads=Leads(grid, nearest.units[:, :-1])))
     reached = np.sqrt(metric.separation(found.distances[:, -1])) / projector.size
     is_settled = reached + errors + unit_error < nearest.distances[:, -1]
+    if rows.mostly_zero and not metric.has_unit_length:
+        is_settled &= found.distances[:, 0] ** 2 >= _LEAST_EXPANDED * squared_lengths(rows.matrix)
     return found._replace(strategy="bounded"), is_settled
 
 

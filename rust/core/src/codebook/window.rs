@@ -114,6 +114,17 @@ impl Window {
         &self.weights[self.places[feature] as usize]
     }
 
+    /// `|w_k|^2` over all features but these, added up anew.
+    #[cold]
+    pub fn norms_without(&self, features: Vec<usize>) -> Lanes {
+        let mut is_left_out = vec![false; self.weights.len()];
+        features.into_iter().for_each(|feature| is_left_out[self.places[feature] as usize] = true);
+        let kept = self.weights.iter().zip(is_left_out).filter(|(_, is_left_out)| !is_left_out);
+        kept.fold(Lanes::default(), |sums, (weights, _)| {
+            Lanes::from_fn(|lane| sums.0[lane] + weights.0[lane] * weights.0[lane])
+        })
+    }
+
     pub fn move_to<T: Real>(&mut self, square: Square, form: Form<T>, workers: &Workers) {
         match form {
             Form::Dense(weights, _) => {

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 
+use super::exact::CANCELLED;
 use super::leave_one_out::MOST_TAKEN;
 use super::{Found, LeaveOneOut, Query, bounds};
 use crate::codebook::Codebook;
@@ -391,9 +392,12 @@ fn covered<T: Real, S: Simd>(simd: S, window: &Window, row: Row<T>) -> Lanes {
             squares(simd, present.map(|(feature, _)| window.of_feature(feature)))
         }
         Row::Sparse(columns, values) => {
-            let missing = columns.iter().zip(values).filter(|(_, value)| value.is_missing());
-            let absent = squares(simd, missing.map(|(&feature, _)| window.of_feature(feature as usize)));
-            Lanes::from_fn(|lane| (window.norms.0[lane] - absent.0[lane]).max(0.0))
+            let gaps = columns.iter().zip(values).filter(|(_, value)| value.is_missing());
+            let missing = gaps.map(|(&feature, _)| feature as usize);
+            let absent = squares(simd, missing.clone().map(|feature| window.of_feature(feature)));
+            let left = Lanes::from_fn(|lane| window.norms.0[lane] - absent.0[lane]);
+            let cancels = (0..UNITS).any(|lane| left.0[lane] < CANCELLED * window.norms.0[lane]);
+            if cancels { window.norms_without(missing.collect()) } else { left }
         }
     }
 }
