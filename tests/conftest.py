@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,3 +18,9 @@ def backend(request):
 @pytest.fixture(params=["batch", "online"])
 def algorithm(request):
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A shell starts background jobs with Ctrl-C ignored, and its test would then never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
